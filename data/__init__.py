@@ -1,0 +1,1 @@
+"""Drawings that ship with toonfit."""

@@ -1,0 +1,36 @@
+"""What every feature set gives: a descriptor for each cell of a grid, and one for the whole picture."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from toonfit.features.arrays import Floats, Pixels
+
+FeatureKind = Literal["deep", "classic"]
+
+CELL = 14  # pixels on a cell's side: DINOv2's patch
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    cells: Floats  # (rows, columns, depth), each of unit length
+    summary: Floats  # (depth,), of unit length
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    """All that decides a feature's value. Models made under different specs do not mix."""
+
+    kind: FeatureKind
+    network: str
+    revision: str
+    settings: str
+
+
+class Extractor(Protocol):
+    """Safe to call from several threads. Each call uses one core."""
+
+    @property
+    def spec(self) -> FeatureSpec: ...
+
+    def __call__(self, image: Pixels) -> FeatureMap:
+        """Describe an RGB image whose sides are multiples of CELL."""

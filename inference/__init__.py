@@ -1,0 +1,1 @@
+"""A model and a photo to candidates, belief propagation and instances."""

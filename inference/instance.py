@@ -1,0 +1,25 @@
+"""What localization finds."""
+
+from dataclasses import dataclass
+
+from toonfit.features.arrays import Floats, Points
+
+DEFAULT_MIN_SCORE = 0.5  # scores are calibrated so that this is as likely the object as not
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One object, in the pixels of the image that was searched."""
+
+    model: int  # its place in the list of models given
+    score: float
+    mirrored: bool
+    outline: tuple[Points, ...]  # rings, filled by the even-odd rule
+    landmarks: Points  # in the model's order
+    confidence: Floats  # 0 to 1 for each landmark
+
+
+@dataclass(frozen=True)
+class Finding:
+    score: float  # the best candidate's, also when it was rejected
+    instances: tuple[Instance, ...]  # best first

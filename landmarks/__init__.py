@@ -1,0 +1,1 @@
+"""Drawings to outlines, corresponded landmarks and a model of their shape and look."""

@@ -1,0 +1,1 @@
+"""Classification, retrieval, regions and sketch search on frozen network features."""

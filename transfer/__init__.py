@@ -1,0 +1,1 @@
+"""Learning from photos, and measuring what it is worth."""
