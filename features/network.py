@@ -1,0 +1,131 @@
+"""Build an ONNX graph over published weights once, keep it in the cache, and run it on one core."""
+
+import contextlib
+import hashlib
+import inspect
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import DTypeLike, NDArray
+
+from toonfit.features.arrays import Floats
+from toonfit.features.cache import cache_directory
+from toonfit.features.weights import Checkpoint, load_tensors, local_file
+
+OPSET = 17
+IR_VERSION = 8
+FUSED = "com.microsoft"  # the domain of onnxruntime's own operators
+WEIGHT_LIMIT = (
+    63  # x86 without VNNI adds pairs of uint8 * int8 products in 16 bits, which 7-bit weights cannot overflow
+)
+
+
+class Graph:
+    """An ONNX graph in the making. Values go by name, and an array given as an operand becomes a constant."""
+
+    def __init__(self) -> None:
+        self._inputs: list[tuple[str, np.dtype[Any], Sequence[int | str]]] = []
+        self._constants: dict[str, NDArray[Any]] = {}
+        self._nodes: list[dict[str, Any]] = []
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> str:
+        """Declare an input. A string in the shape is a size that varies."""
+        self._inputs.append((name, np.dtype(dtype), shape))
+        return name
+
+    def add(self, operator: str, *operands: str | NDArray[Any], **attributes: Any) -> str:
+        """Append an operator and return the name of its result. Floating-point constants become float32."""
+        inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        result = f"{operator}_{len(self._nodes)}"
+        self._nodes.append({"op_type": operator, "inputs": inputs, "outputs": [result], "name": result, **attributes})
+        return result
+
+    def linear(self, values: str, weight: Floats, bias: Floats, *, quantized: bool) -> str:
+        """`values @ weight.T + bias`. When quantized, the values are rounded to 8 bits of their range in each call."""
+        if not quantized:
+            return self.add("Add", self.add("MatMul", values, weight.T), bias)
+        integers, scales = quantize(weight)
+        return self.add("DynamicQuantizeMatMul", values, integers.T, scales, "", bias, domain=FUSED)
+
+    def serialize(self, outputs: Sequence[str]) -> bytes:
+        """The ONNX file of the graph with these float32 outputs."""
+        from onnx import TensorProto, helper, numpy_helper
+
+        graph = helper.make_graph(
+            [helper.make_node(**node) for node in self._nodes],
+            "toonfit",
+            [
+                helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+                for name, dtype, shape in self._inputs
+            ],
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
+            [numpy_helper.from_array(array, name) for name, array in self._constants.items()],
+        )
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(FUSED, 1)]
+        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())
+
+    def _constant(self, array: NDArray[Any]) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants[name] = array.astype(np.float32) if array.dtype.kind == "f" else array
+        return name
+
+
+def quantize(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Round a weight to integers, with one scale for each output channel (the first axis)."""
+    rows = weight.reshape(len(weight), -1)
+    scales = np.maximum(np.abs(rows).max(axis=1) / WEIGHT_LIMIT, np.finfo(np.float32).tiny)
+    return np.rint(rows / scales[:, None]).astype(np.int8).reshape(weight.shape), scales
+
+
+class Network:
+    """A graph ready to run. Each call uses the calling thread alone, so threads may share it and it survives a fork.
+
+    `build(graph, tensors, **settings)` fills in the graph and returns its outputs. It is called only if the cache
+    has no graph for this checkpoint, these settings and this version of the module that defines `build`.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, weights: Path | None, build: Callable[..., Sequence[str]], **settings: object
+    ) -> None:
+        source = local_file(checkpoint, weights)
+        path = _cache_path(checkpoint, build, settings)
+        try:
+            self._session = _open_session(str(path))
+        except Exception:  # not built yet, or damaged; onnxruntime's errors have no narrower base class
+            graph = Graph()
+            content = graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
+            self._session = _open_session(content)
+            _keep(path, content)
+
+    def __call__(self, **inputs: NDArray[Any]) -> list[Floats]:
+        outputs: list[Floats] = self._session.run(None, inputs)
+        return outputs
+
+
+def _cache_path(checkpoint: Checkpoint, build: Callable[..., Sequence[str]], settings: dict[str, object]) -> Path:
+    key = hashlib.sha256(repr((checkpoint, build.__qualname__, sorted(settings.items()))).encode())
+    for module in (__file__, inspect.getfile(build)):
+        key.update(Path(module).read_bytes())
+    return cache_directory() / f"{checkpoint.repository.rpartition('/')[2]}-{key.hexdigest()[:16]}.onnx"
+
+
+def _keep(path: Path, content: bytes) -> None:
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    try:
+        with contextlib.suppress(OSError):  # a full disk only costs building the graph again
+            partial.write_bytes(content)
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _open_session(model: str | bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every input shape, and photos come in endless shapes
+    options.log_severity_level = 4  # errors reach us as exceptions
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
