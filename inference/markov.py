@@ -1,0 +1,41 @@
+"""A registration problem as a pgmpy Markov network, for exact inference and for study."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from toonfit.inference.propagation import Field
+
+if TYPE_CHECKING:
+    from pgmpy.models import DiscreteMarkovNetwork
+
+
+def to_markov_network(field: Field, names: tuple[str, ...] | None = None) -> "DiscreteMarkovNetwork":
+    """The field's distribution, with a variable for each landmark whose states are its candidates' indices.
+
+    Variables take the given names, or "0", "1" and so on. Each factor is scaled to a largest value of 1, which
+    keeps the distribution and avoids overflow.
+    """
+    from pgmpy.factors.discrete import DiscreteFactor
+    from pgmpy.models import DiscreteMarkovNetwork
+
+    names = names or tuple(str(landmark) for landmark in range(len(field.unary)))
+    if len(set(names)) != len(names) or len(names) != len(field.unary):
+        raise ValueError(f"expected {len(field.unary)} different names")
+    points = field.candidates.astype(np.float64)
+    tables = {(name,): unary.astype(np.float64) for name, unary in zip(names, field.unary, strict=True)}
+    pairs: dict[tuple[str, ...], np.ndarray] = {}
+    for (first, second), offset, stiffness in zip(field.edges, field.offsets, field.stiffness, strict=True):
+        strain = points[second][None] - points[first][:, None] - offset
+        table = -np.minimum(stiffness * (strain**2).sum(axis=2), field.cap)
+        if first > second:
+            first, second, table = second, first, table.T
+        # pgmpy keeps factors in sets, where two equal springs between the same landmarks would count as one.
+        pairs[names[first], names[second]] = pairs.get((names[first], names[second]), 0) + table
+
+    network = DiscreteMarkovNetwork()
+    network.add_nodes_from(names)
+    network.add_edges_from(pairs)
+    for scope, table in (*tables.items(), *pairs.items()):
+        network.add_factors(DiscreteFactor(list(scope), table.shape, np.exp(table - table.max())))
+    return network
