@@ -1,0 +1,67 @@
+"""The command line. Each module in `commands` adds its own commands, and imports its work only when it runs."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from toonfit import commands
+from toonfit.console import warn
+from toonfit.features.errors import ToonfitError
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="toonfit")
+    except ToonfitError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
+    except MemoryError:
+        _fail("Out of memory. Try a lower --jobs.")
+
+
+def build_app() -> typer.Typer:
+    # Plain help starts several times sooner than rich's.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_toonfit)
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in sorted(names, key=lambda name: name != "main_job"):
+        importlib.import_module(f"{commands.__name__}.{name}").register(app)
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"toonfit {version('toonfit')}")
+        raise typer.Exit
+
+
+def _toonfit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Show it a few drawings of a thing. It outlines that thing in your photos, with the same landmarks on each.
+
+    \b
+    Example:
+      toonfit run drawings/cup photos -o out
+
+    Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some inputs were unreadable.
+    """
+
+
+def _fail(message: str) -> NoReturn:
+    warn(f"Error: {message}")
+    sys.exit(1)

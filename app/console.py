@@ -1,0 +1,64 @@
+"""What commands print. Results go to standard output; progress and warnings go to standard error."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from toonfit.progress import Progress, silent
+
+SOME_UNREADABLE = 3  # the exit status of a run that skipped inputs
+
+
+def say(message: str) -> None:
+    _print(message, sys.stdout)
+
+
+def warn(message: str) -> None:
+    _print(message, sys.stderr)
+
+
+def finish(message: str, problems: Iterable[str] = ()) -> None:
+    """Name each unreadable input, print the closing line, and exit with status 3 if there was any."""
+    problems = list(problems)
+    for problem in problems:
+        warn(problem)
+    say(message)
+    if problems:
+        sys.exit(SOME_UNREADABLE)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A `Progress` that shows a bar for each stage, if a person is watching."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    label = rich.TextColumn("{task.description}", markup=False)
+    columns = label, rich.BarColumn(), rich.MofNCompleteColumn(), rich.TimeRemainingColumn()
+    tasks: dict[str, rich.TaskID] = {}
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+
+        def show(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(_printable(stage), total=total, completed=done)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield show
+
+
+def _printable(text: str) -> str:
+    """A file's name must not break the line or steer the terminal."""
+    return "".join(ascii(c)[1:-1] if c < " " or "\x7f" <= c <= "\x9f" else c for c in text)
+
+
+def _print(message: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    print(_printable(message).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

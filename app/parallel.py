@@ -1,0 +1,90 @@
+"""Running one job on each core. Jobs are threads, since the network and the kernels release the GIL."""
+
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from toonfit.features.errors import ToonfitError
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+LOOK_AHEAD = 4  # items under way for each worker: enough that one slow photo idles no core
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # cgroups v2 and v1
+
+
+class Map(Protocol):
+    def __call__(self, function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]: ...
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may use, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in _QUOTA_FILES:
+        if (cgroup / names[0]).exists():
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            if quota.isdigit():
+                cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+@contextmanager
+def workers(jobs: int | None = None) -> Iterator[Map]:
+    """A lazy, ordered `map` over `jobs` threads, by default one for each core. Its jobs must not call it."""
+    if jobs is not None and jobs < 1:
+        raise ToonfitError(f"jobs must be at least 1, not {jobs}.")
+    count = jobs or usable_cores()
+    pool = ThreadPoolExecutor(count, "toonfit")
+
+    def run(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:
+        under_way: deque[Future[B]] = deque()
+        for item in items:
+            under_way.append(pool.submit(function, item))
+            if len(under_way) >= LOOK_AHEAD * count:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+
+    with one_core_each:
+        try:
+            yield run
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _OneCoreEach:
+    """Holds BLAS and OpenCV to the calling thread. Their limits are global, so the last to leave restores them."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._users, self._restore = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._restore.enter_context(threadpool_limits(1))
+                self._restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+                cv2.setNumThreads(0)  # 1 would join OpenCV's threads, which a forked process no longer has
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._restore.close()
+
+
+one_core_each = _OneCoreEach()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=one_core_each.reset)
