@@ -1,0 +1,113 @@
+"""The classic feature set: oriented edges, colour, contrast with the frame, and location. It needs no download."""
+
+import cv2
+import numpy as np
+
+from toonfit.features.arrays import Floats, Pixels
+from toonfit.features.compiled import kernel
+from toonfit.features.maps import CELL, FeatureMap, FeatureSpec
+from toonfit.features.views import unit
+
+ORIENTATIONS = 8
+EDGE_FLOOR = 8.0  # grey levels: fainter edges are not amplified
+PLACES = 5  # on a side of the grid that encodes location
+CONTRAST_PER_CELL = 4
+# Each cue's weight, against 1 for the edges round a cell.
+WIDE_EDGES = 0.7
+COLOUR = 0.3
+CONTRAST = 1.0
+LOCATION = 0.7
+
+
+class ClassicFeatures:
+    spec = FeatureSpec("classic", "none", "1", f"{ORIENTATIONS} orientations, colour, contrast, location")
+
+    def __call__(self, image: Pixels) -> FeatureMap:
+        grid = image.shape[1] // CELL, image.shape[0] // CELL
+        lab = cv2.cvtColor(image, cv2.COLOR_RGB2Lab)
+        edges = _edges(image, grid)
+        contrast = _contrast(_shrunk(lab, grid, CONTRAST_PER_CELL).astype(np.float32))
+        fine = _shrunk(contrast, grid, 2).reshape(grid[1], 2, grid[0], 2, -1).swapaxes(1, 2).reshape(*grid[::-1], -1)
+        cues = [
+            _around(edges, 1),
+            WIDE_EDGES * _around(cv2.blur(edges, (3, 3)), 3),
+            COLOUR * _colours(_shrunk(lab, grid).astype(np.float32)),
+            CONTRAST * fine / 2,
+            CONTRAST * _around(_shrunk(contrast, grid), 1),
+            LOCATION * _locations(grid),
+        ]
+        layout = _shrunk(edges, (4, 4))
+        return FeatureMap(np.concatenate(cues, axis=2, dtype=np.float32) / 2, unit((layout - layout.mean()).ravel()))
+
+
+def _shrunk(image: Floats | Pixels, grid: tuple[int, int], per_cell: int = 1) -> Floats:
+    return np.asarray(cv2.resize(image, (grid[0] * per_cell, grid[1] * per_cell), interpolation=cv2.INTER_AREA))
+
+
+def _around(cells: Floats, step: int) -> Floats:
+    """Each cell with its eight neighbours `step` cells away."""
+    rows, columns, _ = cells.shape
+    padded = np.pad(cells, ((step, step), (step, step), (0, 0)))
+    shifts = range(0, 3 * step, step)
+    return np.concatenate([padded[y : y + rows, x : x + columns] for y in shifts for x in shifts], axis=2) / 3
+
+
+def _edges(image: Pixels, grid: tuple[int, int]) -> Floats:
+    """The share of edge energy at each orientation, blind to which side is lighter."""
+    half = _shrunk(image, grid, CELL // 2).astype(np.float32)
+    dx, dy = cv2.Sobel(half, cv2.CV_32F, 1, 0, scale=0.25), cv2.Sobel(half, cv2.CV_32F, 0, 1, scale=0.25)
+    ones = np.ones(3, np.float32) / 3
+    energy, doubled = cv2.cartToPolar((dx * dx - dy * dy) @ ones, 2 * (dx * dy) @ ones)
+    strength = np.sqrt(energy)
+    strength /= cv2.blur(strength, (CELL, CELL)) + EDGE_FLOOR
+    centres = np.linspace(0, 2 * np.pi, ORIENTATIONS, endpoint=False, dtype=np.float32)
+    votes = np.maximum(np.cos(doubled[..., None] - centres), 0) ** 2 * strength[..., None]
+    return np.sqrt(_shrunk(cv2.blur(votes, (5, 5)), grid) / 2)
+
+
+def _colours(lab: Floats) -> Floats:
+    palette = np.stack(np.meshgrid((40, 128, 215), (112, 128, 155), (105, 128, 160)), axis=-1).reshape(-1, 3)
+    return unit(np.exp(-(((lab[:, :, None] - palette) / (60, 18, 20)) ** 2).sum(axis=3)) + 1e-9)
+
+
+def _locations(grid: tuple[int, int]) -> Floats:
+    x, y = (np.exp(-(((np.arange(n)[:, None] + 0.5) / n * PLACES - np.arange(PLACES) - 0.5) ** 2)) for n in grid)
+    return unit((y[:, None, :, None] * x[None, :, None, :]).reshape(*grid[::-1], -1))
+
+
+def _contrast(lab: Floats) -> Floats:
+    """How unlike the frame each pixel is, from 0 to 1: by its colour, and by the barriers between it and the frame."""
+    lab = lab * np.array([0.6, 1, 1], np.float32)
+    band = CONTRAST_PER_CELL + 1
+    frame = np.ones(lab.shape[:2], bool)
+    frame[band:-band, band:-band] = False
+    bins = (lab / (10, 6, 6)).astype(np.int32) @ (48 * 48, 48, 1)
+    outer, inner = (np.bincount(bins[part], minlength=17 * 48 * 48) / max(part.sum(), 1) for part in (frame, ~frame))
+    rarity = cv2.blur((inner[bins] / (inner[bins] + outer[bins] + 1e-4)).astype(np.float32), (3, 3))
+    barrier = _barriers(lab, frame)
+    return np.dstack([rarity, np.minimum(barrier / (np.percentile(barrier, 90) + 5), 1)]).astype(np.float32)
+
+
+@kernel
+def _barriers(lab: Floats, frame: Floats) -> Floats:
+    """The least range of colour on any path to the frame, by raster scans (Zhang et al., 2015)."""
+    height, width, channels = lab.shape
+    total = np.zeros((height, width), np.float32)
+    for channel in range(channels):
+        value = lab[:, :, channel]
+        high, low, barrier = value.copy(), value.copy(), np.full((height, width), np.float32(1e9))
+        for scan in range(4):
+            way = 1 - 2 * (scan % 2)
+            for y in range(0 if way > 0 else height - 1, height if way > 0 else -1, way):
+                for x in range(0 if way > 0 else width - 1, width if way > 0 else -1, way):
+                    if frame[y, x]:
+                        barrier[y, x] = 0
+                        continue
+                    for v, u in ((y - way, x), (y, x - way)):
+                        top, bottom = max(high[v, u], value[y, x]), min(low[v, u], value[y, x])
+                        if top - bottom < barrier[y, x]:
+                            barrier[y, x], high[y, x], low[y, x] = top - bottom, top, bottom
+        for y in range(height):
+            for x in range(width):
+                total[y, x] += barrier[y, x]
+    return total

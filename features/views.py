@@ -1,0 +1,126 @@
+"""Looking at a part of an image, at any angle and size, through a feature set."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from toonfit.features.arrays import Affine, Floats, Mask, Pixels, Points
+from toonfit.features.geometry import compose, invert, scaling, transform
+from toonfit.features.maps import CELL, Extractor, FeatureMap
+
+BEYOND_THE_FRAME = (128, 128, 128)
+FEWEST_CELLS = 5  # on a window's short side, so that a sliver still has surroundings
+
+
+@dataclass(frozen=True)
+class Window:
+    """A grid of cells laid over an image. In its own coordinates a cell is one unit wide."""
+
+    to_image: Affine
+    rows: int
+    columns: int
+
+    def from_image(self, points: Points) -> Points:
+        return transform(invert(self.to_image), points)
+
+    def centres(self) -> Points:
+        """Each cell's centre in the window, row by row."""
+        centres: Points = np.indices((self.rows, self.columns), np.float32)[::-1].reshape(2, -1).T + 0.5
+        return centres
+
+    def corners(self) -> Points:
+        """In the image."""
+        return transform(self.to_image, corners_of((self.rows, self.columns)))
+
+    def finer(self, per_cell: int) -> Affine:
+        """To the image from a picture of the window that has `per_cell` pixels on a cell's side."""
+        return compose(self.to_image, scaling(1 / per_cell, 1 / per_cell))
+
+    def cut(self, image: Pixels, per_cell: int = CELL, beyond: tuple[int, ...] = (0,)) -> Pixels:
+        """The window's picture of an 8-bit image."""
+        to_image = self.finer(per_cell)
+        shrink = np.sqrt(abs(np.linalg.det(to_image[:, :2])))
+        if shrink > 1.3:  # warping does not average, so fine texture would alias
+            height, width = image.shape[:2]
+            size = max(round(width / shrink), 1), max(round(height / shrink), 1)
+            image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+            to_image = compose(scaling(size[0] / width, size[1] / height), to_image)
+        size = self.columns * per_cell, self.rows * per_cell
+        picture = warp(image, to_image, size)
+        picture[~self.inside(to_image, image.shape, size)] = beyond
+        return picture
+
+    @staticmethod
+    def inside(to_image: Affine, shape: tuple[int, ...], size: tuple[int, int]) -> Mask:
+        whole = np.ones(shape[:2], np.uint8)
+        return np.asarray(warp(whole, to_image, size, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) > 0)
+
+    def share(self, mask: Mask, per_cell: int) -> Floats:
+        """How much of each part of each cell the mask covers."""
+        return self.cut(mask.astype(np.uint8) * 255, per_cell).astype(np.float32) / 255
+
+
+@dataclass(frozen=True)
+class View:
+    window: Window
+    pixels: Pixels
+    features: FeatureMap
+    seen: Mask  # (rows, columns): the cells that lie in the image
+
+
+def warp(
+    image: Pixels, to_image: Affine, size: tuple[int, int], how: int = cv2.INTER_LINEAR, border: int = cv2.BORDER_REPLICATE
+) -> Pixels:
+    # OpenCV counts from pixel centres.
+    centred = np.column_stack([to_image[:, :2], to_image[:, 2] + to_image[:, :2].sum(axis=1) / 2 - 0.5])
+    return np.asarray(cv2.warpAffine(image, centred, size, flags=how | cv2.WARP_INVERSE_MAP, borderMode=border))
+
+
+def corners_of(shape: tuple[int, ...]) -> Points:
+    height, width = shape[:2]
+    return np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float64)
+
+
+def frame(
+    points: Points, shape: tuple[int, ...], cells: int, margin: float = 0, angle: float = 0, mirrored: bool = False
+) -> Window:
+    """A window of about `cells` cells round the points, kept within an image of this shape as far as it can be.
+
+    `margin` is a share of the points' size. The window's x axis lies at `angle` radians, clockwise on screen.
+    """
+    cos, sin = np.cos(angle), np.sin(angle)
+    axes = np.array([[cos, -sin], [sin, cos]]) * (-1 if mirrored else 1, 1)
+    turned, bounds = points @ axes, corners_of(shape) @ axes
+    extent = np.ptp(turned, axis=0)
+    padding = margin * (extent + np.sqrt(extent.prod())) / 2
+    low = np.clip(turned.min(axis=0) - padding, bounds.min(axis=0), bounds.max(axis=0) - 1)
+    size = np.maximum(np.minimum(turned.max(axis=0) + padding, bounds.max(axis=0)) - low, 1)
+    side = max(np.sqrt(size.prod() / cells), size.max() * FEWEST_CELLS / cells)
+    grid = np.maximum(np.round(size / side), FEWEST_CELLS)
+    # Cells stretch by a few percent to fit the window exactly. A sliver is padded instead.
+    step = np.where(size / side < FEWEST_CELLS - 0.5, side, size / grid)
+    origin = low + (size - step * grid) / 2
+    return Window(np.column_stack([axes * step, axes @ origin]), int(grid[1]), int(grid[0]))
+
+
+def look(image: Pixels, window: Window, extractor: Extractor) -> View:
+    pixels = window.cut(image, beyond=BEYOND_THE_FRAME)
+    seen = window.inside(window.to_image, image.shape, (window.columns, window.rows))
+    return View(window, pixels, extractor(pixels), seen)
+
+
+def sample(grid: Floats, points: Points) -> Floats:
+    """Interpolate a (rows, columns, ...) array of cell values at points in window coordinates."""
+    last = np.array(grid.shape[1::-1]) - 1
+    place = np.clip(points - 0.5, 0, last)
+    (x0, y0), (x1, y1) = place.astype(int).T, np.minimum(place.astype(int) + 1, last).T
+    fx, fy = (place % 1).astype(np.float32).T.reshape(2, -1, *[1] * (grid.ndim - 2))
+    top, bottom = grid[y0, x0] * (1 - fx) + grid[y0, x1] * fx, grid[y1, x0] * (1 - fx) + grid[y1, x1] * fx
+    values: Floats = top * (1 - fy) + bottom * fy
+    return values
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled

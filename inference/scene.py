@@ -1,0 +1,44 @@
+"""A photo, and the views of it that have been computed."""
+
+import numpy as np
+
+from toonfit.features.arrays import Pixels, Points
+from toonfit.features.maps import Extractor
+from toonfit.features.views import View, Window, corners_of, frame, look
+
+SCENE_SIDE = 1024  # pixels on the longer side: enough for a close-up of a thing a quarter as long
+OVERVIEW_CELLS = (260, 600)  # the least and the most
+OVERVIEW_STEP = 21  # pixels of the photo to a cell, between those limits
+CLOSE_UP_CELLS = 440
+CLOSE_UP_MARGIN = 0.16
+SAME_VIEW = 0.09  # windows whose corners lie within this share of their size show the same
+
+
+class Scene:
+    """Views are kept, so a later round of learning, or another model, pays only for what is new."""
+
+    def __init__(self, name: str, image: Pixels, extractor: Extractor) -> None:
+        self.name, self.image, self.extractor = name, image, extractor
+        self._overview: View | None = None
+        self._close_ups: list[View] = []
+
+    def overview(self) -> View:
+        if self._overview is None:
+            shape = self.image.shape
+            cells = int(np.clip(shape[0] * shape[1] / OVERVIEW_STEP**2, *OVERVIEW_CELLS))
+            self._overview = look(self.image, frame(corners_of(shape), shape, cells), self.extractor)
+        return self._overview
+
+    def close_up(self, points: Points, angle: float) -> View:
+        """A view round the points, whose x axis lies at the angle."""
+        window = frame(points, self.image.shape, CLOSE_UP_CELLS, CLOSE_UP_MARGIN, angle)
+        nearest = min(self._close_ups, key=lambda view: _apart(view.window, window), default=None)
+        if nearest is None or _apart(nearest.window, window) > SAME_VIEW:
+            nearest = look(self.image, window, self.extractor)
+            self._close_ups.append(nearest)
+        return nearest
+
+
+def _apart(one: Window, other: Window) -> float:
+    shifts = other.from_image(one.corners()) - corners_of((other.rows, other.columns))
+    return float(np.abs(shifts / (other.columns, other.rows)).max())

@@ -1,0 +1,33 @@
+"""Moving the contour landmarks onto the outline, in their order."""
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Points
+from toonfit.features.geometry import arc_lengths, resample
+from toonfit.landmarks.ordering import place_in_order
+from toonfit.landmarks.pose import radius, squared_distances
+
+PLACES = 320
+LONGEST_STEP = 28
+REACH = 0.2  # radii: beyond it, a landmark's pull on its place grows no more
+SPACING_WEIGHT = 0.3
+CHORD_WEIGHT = 60.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
+
+
+def snap(points: Points, weights: Floats, outline: Points, mirrored: bool) -> Points:
+    ring = resample(outline[::-1] if mirrored else outline, PLACES)
+    size = radius(ring)
+    cost = np.log1p(squared_distances(points, ring) / (REACH * size) ** 2) * weights[:, None]
+    lengths = arc_lengths(points)
+    expected = np.diff(lengths) / max(lengths[-1], 1e-9) * PLACES
+    places, _ = place_in_order(cost, expected, SPACING_WEIGHT, CHORD_WEIGHT * _cut_off(ring / size))
+    snapped: Points = ring[places % PLACES]
+    return snapped
+
+
+def _cut_off(ring: Points) -> Floats:
+    """[p, s]: the area between the ring and its chord from place p - s to place p."""
+    z = ring @ (1, 1j)
+    back = z[np.arange(len(z))[:, None] - np.arange(LONGEST_STEP)] - z[:, None]
+    fans = (back[:, :-1].conj() * back[:, 1:]).imag / 2
+    return np.pad(np.abs(fans).cumsum(axis=1), ((0, 0), (1, 0)))

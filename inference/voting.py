@@ -1,0 +1,85 @@
+"""Where to start registering: the landmarks vote for a position, scale, angle and mirroring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Ints, Points
+from toonfit.features.compiled import kernel
+from toonfit.landmarks.pose import Pose
+from toonfit.landmarks.shape import spread_out
+
+VOTERS = 40
+SMALLEST_RADIUS = 1.3  # cells; below it the landmarks cannot be told apart
+SCALE_STEP = 1.28
+GIVE_CELLS = 0.5  # a voter may stand this far from its place, plus
+GIVE_RADII = 0.25  # this share of the radius,
+GIVE_COST = 0.35  # at this share of its response
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The best pose and its mean response, for each turn (an angle and a mirroring)."""
+
+    poses: list[Pose]
+    strengths: Floats
+
+
+def vote(responses: Floats, mean: Points, angles: Floats, mirrorings: tuple[bool, ...]) -> Votes:
+    rows, columns, _ = responses.shape
+    voters = spread_out(mean, VOTERS, np.zeros((1, 2)))
+    maps = np.ascontiguousarray(np.maximum(responses[..., voters], 0).transpose(2, 0, 1), np.float32)
+    turns = [Pose(np.exp(1j * angle), 0, mirrored) for mirrored in mirrorings for angle in angles]
+    turned = np.array([turn.apply(mean[voters]) for turn in turns])
+    largest = max(0.45 * max(rows, columns), SMALLEST_RADIUS * SCALE_STEP)
+    scales = largest / SCALE_STEP ** np.arange(np.log(largest / SMALLEST_RADIUS) / np.log(SCALE_STEP))
+    strengths, places = np.zeros((len(scales), len(turns)), np.float32), np.zeros((len(scales), len(turns)), np.int64)
+    for level, scale in enumerate(scales):
+        reach = GIVE_CELLS + GIVE_RADII * scale
+        decay = np.exp(-GIVE_COST * (np.arange(int(1.8 * reach) + 1) / reach) ** 2).astype(np.float32)
+        _tally(maps, decay, np.rint(turned * scale).astype(np.int64), strengths[level], places[level])
+    poses = []
+    for index, (turn, level) in enumerate(zip(turns, strengths.argmax(axis=0), strict=True)):
+        row, column = divmod(places[level, index], columns)
+        poses.append(Pose(turn.factor * scales[level], complex(column + 0.5, row + 0.5), turn.mirrored))
+    return Votes(poses, strengths.max(axis=0) / len(voters))
+
+
+@kernel
+def _tally(maps: Floats, decay: Floats, offsets: Ints, strengths: Floats, places: Ints) -> None:
+    """For each turn's (voters, 2) offsets, the best cell to centre the shape on, and the responses summed there."""
+    voters, rows, columns = maps.shape
+    # Rows are laid end to end with room between them, so that a shift is one long vectorised loop.
+    width = 2 * columns + 2 * len(decay)
+    size, start = rows * width, (rows + len(decay) + 1) * width
+    totals = np.zeros((len(offsets), size), np.float32)
+    plain, wide = np.zeros(2 * start + size, np.float32), np.zeros(2 * start + size, np.float32)
+    for voter in range(voters):
+        for row in range(rows):
+            for column in range(columns):
+                plain[start + row * width + column] = maps[voter, row, column]
+        across = _widened(plain, decay, start - len(decay), size + 2 * len(decay), 1, np.zeros_like(plain))
+        wide[:] = 0
+        _widened(across, decay, start - len(decay), size + 2 * len(decay), width, wide)
+        for turn in range(len(offsets)):
+            x, y = offsets[turn, voter, 0], offsets[turn, voter, 1]
+            if abs(x) < columns and abs(y) < rows:
+                total, shifted = totals[turn], wide[start + y * width + x :]
+                for cell in range(size):
+                    total[cell] += shifted[cell]
+    for turn in range(len(offsets)):
+        for row in range(rows):
+            for column in range(columns):
+                if totals[turn, row * width + column] > strengths[turn]:
+                    strengths[turn], places[turn] = totals[turn, row * width + column], row * columns + column
+
+
+@kernel
+def _widened(source: Floats, decay: Floats, start: int, size: int, stride: int, result: Floats) -> Floats:
+    target = result[start : start + size]
+    for step in range(1 - len(decay), len(decay)):
+        shifted, factor = source[start + step * stride :], decay[abs(step)]
+        for cell in range(size):
+            value = shifted[cell] * factor
+            target[cell] = value if value > target[cell] else target[cell]
+    return result

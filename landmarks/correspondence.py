@@ -1,0 +1,162 @@
+"""Merging outlines pairwise, in a pyramid, into one corresponded set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Points
+from toonfit.features.views import unit
+from toonfit.landmarks.ordering import place_in_order
+from toonfit.landmarks.pose import bend, fit_pose, normalised, squared_distances
+
+RING_POINTS = 192  # enough to follow a leg or a beak
+LONGEST_STEP = 12  # how many of one ring's points may fall between two of the other's
+ANGLES = 24
+POSES_TRIED = 3
+LOOK_WEIGHT = 1.0  # of unlike features, against a squared distance in radii
+DIRECTION_WEIGHT = 0.15
+STRETCH_WEIGHT = 0.15
+TURN_WEIGHT = 0.06  # drawings are mostly upright, so a near-symmetric one is not laid on its head
+BENDING = (10.0, 2.0)  # smoothing of the warps between matches: stiff first
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One outline: RING_POINTS points clockwise, and the features at each."""
+
+    points: Points
+    looks: Floats
+
+
+@dataclass(frozen=True)
+class Member:
+    """An outline's part in a merged set."""
+
+    index: int
+    mirrored: bool
+    places: Floats  # for each of the set's points, the fractional index into the outline's own
+
+
+@dataclass(frozen=True)
+class Group:
+    mean: Trace
+    members: tuple[Member, ...]
+
+    def mirrored(self) -> "Group":
+        mean = Trace(self.mean.points[::-1] * (-1, 1), self.mean.looks[::-1])
+        return Group(mean, tuple(Member(m.index, not m.mirrored, m.places[::-1]) for m in self.members))
+
+
+@dataclass(frozen=True)
+class Match:
+    cost: float
+    mirrored: bool
+    places: Floats  # on the second ring, for each point of the first
+
+
+def at(values: Floats, places: Floats) -> Floats:
+    """Interpolate the rows of a cyclic table."""
+    whole, part = np.floor(places).astype(int), places[:, None] % 1
+    return values[whole % len(values)] * (1 - part) + values[(whole + 1) % len(values)] * part
+
+
+def group_of(index: int, trace: Trace) -> Group:
+    mean = Trace(normalised(trace.points), unit(trace.looks - trace.looks.mean(axis=0)))
+    return Group(mean, (Member(index, False, np.arange(RING_POINTS, dtype=float)),))
+
+
+def merge_all(groups: Sequence[Group], mirrors: bool) -> Group:
+    """At each level of the pyramid, merge the most alike pairs."""
+    while len(groups) > 1:
+        pairs = sorted(
+            combinations(range(len(groups)), 2), key=lambda p: _poses(groups[p[0]], groups[p[1]], mirrors)[0][0]
+        )
+        merged, free = [], set(range(len(groups)))
+        for first, second in pairs:
+            if {first, second} <= free and len(merged) < max(len(groups) // 3, 1):
+                free -= {first, second}
+                merged.append(merge(groups[first], groups[second], mirrors))
+        groups = [*merged, *(groups[index] for index in sorted(free))]
+    return groups[0]
+
+
+def merge(first: Group, second: Group, mirrors: bool) -> Group:
+    found = match(first, second, mirrors)
+    second = second.mirrored() if found.mirrored else second
+    share = len(second.members) / (len(first.members) + len(second.members))
+    # Walk both rings together, spacing the points by their mean length, so that a part of either is kept.
+    here, there = np.arange(RING_POINTS + 1.0), np.append(found.places, found.places[0] + RING_POINTS)
+    walked = here * (1 - share) + there * share
+    even = np.linspace(walked[0], walked[-1], RING_POINTS, endpoint=False)
+    here, there = np.interp(even, walked, here), np.interp(even, walked, there)
+    ours, theirs = at(first.mean.points, here), at(second.mean.points, there)
+    points = ours * (1 - share) + fit_pose(theirs, ours, False).apply(theirs) * share
+    looks = at(first.mean.looks, here) * (1 - share) + at(second.mean.looks, there) * share
+    members = [_moved(member, here) for member in first.members] + [_moved(member, there) for member in second.members]
+    return Group(Trace(normalised(points), unit(looks)), tuple(members))
+
+
+def _moved(member: Member, places: Floats) -> Member:
+    turn = -RING_POINTS if member.mirrored else RING_POINTS
+    laps, within = np.divmod(places, RING_POINTS)
+    closed = np.append(member.places, member.places[0] + turn)
+    return replace(member, places=np.interp(within, np.arange(RING_POINTS + 1), closed) + laps * turn)
+
+
+def match(first: Group, second: Group, mirrors: bool) -> Match:
+    """The best way to lay the second ring on the first."""
+    matches = []
+    for _, mirrored, angle in _poses(first, second, mirrors)[:POSES_TRIED]:
+        other = (second.mirrored() if mirrored else second).mean
+        unlike, points = _unlike(first.mean.looks, other.looks), _turned(other.points, angle)
+        places, cost = _in_order(_costs(first.mean.points, points, unlike))
+        matches.append((cost / RING_POINTS + _turn_cost(angle), mirrored, places, points, unlike))
+    cost, mirrored, places, points, unlike = min(matches, key=lambda found: found[0])
+    for smoothing in BENDING:
+        bent = bend(at(points, places)[::4], first.mean.points[::4], points, smoothing)
+        places, _ = _in_order(_costs(first.mean.points, bent, unlike))
+    return Match(cost, mirrored, places)
+
+
+def _poses(first: Group, second: Group, mirrors: bool) -> list[tuple[float, bool, float]]:
+    """Cost, mirroring and angle of the poses that beat their neighbours, best first, from nearest points alone."""
+    poses, angles = [], np.linspace(0, 2 * np.pi, ANGLES, endpoint=False)
+    for mirrored in (False, True)[: 1 + mirrors]:
+        other = (second.mirrored() if mirrored else second).mean
+        unlike = _unlike(first.mean.looks[::4], other.looks[::4])
+        tables = np.array([_costs(first.mean.points[::4], _turned(other.points[::4], a), unlike) for a in angles])
+        costs = (tables.min(axis=1) + tables.min(axis=2)).mean(axis=1) / 2 + [_turn_cost(a) for a in angles]
+        dips = (costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1))
+        poses += [(float(cost), mirrored, float(angle)) for cost, angle in zip(costs[dips], angles[dips], strict=True)]
+    return sorted(poses)
+
+
+def _turn_cost(angle: float) -> float:
+    return TURN_WEIGHT * float(1 - np.cos(angle))
+
+
+def _turned(points: Points, angle: float) -> Points:
+    return points @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
+def _unlike(these: Floats, those: Floats) -> Floats:
+    return LOOK_WEIGHT * (1 - these @ those.T)
+
+
+def _costs(these: Points, those: Points, unlike: Floats) -> Floats:
+    def directions(ring: Points) -> Points:
+        reach = max(len(ring) // 96, 1)
+        return unit(np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0))
+
+    return squared_distances(these, those) + DIRECTION_WEIGHT * (1 - directions(these) @ directions(those).T) + unlike
+
+
+def _in_order(costs: Floats) -> tuple[Floats, float]:
+    # A step pays for the places that it passes, so that skipping an unmatched part is not free.
+    passed = np.cumsum([np.roll(costs.min(axis=0), back) for back in range(LONGEST_STEP)], axis=0).T
+    step_cost = np.column_stack([np.zeros(RING_POINTS), passed])
+    places, cost = place_in_order(costs, np.ones(RING_POINTS), STRETCH_WEIGHT, step_cost)
+    lapped = np.concatenate([places[-1:] - RING_POINTS, places, places[:1] + RING_POINTS])
+    return np.convolve(lapped, (0.25, 0.5, 0.25), "valid"), cost / 2

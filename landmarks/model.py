@@ -1,0 +1,77 @@
+"""What is learned about a thing."""
+
+from dataclasses import dataclass
+
+from toonfit.features.arrays import Floats, Ints, Mask, Points
+from toonfit.features.maps import FeatureSpec
+from toonfit.landmarks.figure import Figure
+
+MAX_LANDMARKS = 128
+
+
+@dataclass(frozen=True)
+class Example:
+    """A drawing or a chosen photo, with the model's landmarks on it."""
+
+    figure: Figure
+    landmarks: Points  # in figure.image
+    mirrored: bool
+    used: bool = True
+    score: float = 1.0
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """The poses that the thing may take in photos."""
+
+    turns: bool = True
+    mirrors: bool = True
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Where the landmarks lie, upright, centred, and at a root-mean-square radius of 1."""
+
+    mean: Points
+    modes: Floats  # (k, n, 2): ways in which the shape varies, each one standard deviation long
+    edges: Ints  # (e, 2): the pairs of landmarks that the MRF joins
+    slack: Floats  # (e,): the variance of each edge's offset
+
+
+@dataclass(frozen=True)
+class Templates:
+    """Linear maps from a cell's features. The last row of each is its constant term."""
+
+    landmarks: Floats  # (depth + 1, n): 1 on a landmark, 0 far from it
+    foreground: Floats  # (depth + 1, parts): for each part of the cell, 1 on the thing and -1 off it
+
+
+@dataclass(frozen=True)
+class Presence:
+    """What the thing looks like as a whole, and how alike a true one is expected to be."""
+
+    summaries: Floats  # (k, depth)
+    midpoint: float  # the evidence that scores 0.5
+    spread: float  # the evidence that multiplies the odds by e
+
+
+@dataclass(frozen=True)
+class Model:
+    label: str
+    features: FeatureSpec
+    names: tuple[str, ...]
+    on_contour: Mask  # these landmarks come first, clockwise round the unmirrored outline
+    named: Mask  # the points that the user marked
+    flip_order: Ints  # landmark i of a mirrored photo is flip_order[i]
+    freedom: Freedom
+    symmetric: bool
+    examples: tuple[Example, ...]  # the drawings, then the photos that phase II chose
+    shape: Shape
+    far: Templates  # for a whole photo, where the thing has any size and angle
+    near: Templates  # for a close-up, where it is upright and fills the view
+    presence: Presence
+
+    @property
+    def mirrors(self) -> bool:
+        """Whether a mirrored pose is searched. A symmetric thing would flip at random."""
+        return self.freedom.mirrors and not self.symmetric

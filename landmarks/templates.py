@@ -1,0 +1,79 @@
+"""Learning what each landmark, and the thing's inside, look like: ridge regressions from a cell's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Mask, Points
+from toonfit.features.views import View
+from toonfit.landmarks.model import Templates
+from toonfit.landmarks.pose import radius, squared_distances
+
+PARTS = 2  # on a cell's side: features tell where in the cell an edge runs
+SPOT_CELLS = 0.6  # a landmark's target is a Gaussian spot this wide, plus
+SPOT_RADII = 0.08  # this share of the thing's radius
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Weighted sums over labelled cells, from which a regression is solved. They add."""
+
+    gram: Floats  # (depth + 1, depth + 1)
+    cross: Floats  # (depth + 1, landmarks + parts)
+
+    def __add__(self, other: "Lesson") -> "Lesson":
+        return Lesson(self.gram + other.gram, self.cross + other.cross)
+
+    def weighing(self, total: float) -> "Lesson":
+        factor = np.float32(total / self.gram[-1, -1])
+        return Lesson(self.gram * factor, self.cross * factor)
+
+
+def targets_of(view: View, mask: Mask, landmarks: Points) -> Floats:
+    """What the templates should give at each cell of a view of an image with this mask and these landmarks."""
+    window = view.window
+    points = window.from_image(landmarks)
+    spots = np.exp(-squared_distances(window.centres(), points) / (2 * (SPOT_CELLS + SPOT_RADII * radius(points)) ** 2))
+    parts = window.share(mask, 4 * PARTS).reshape(window.rows, PARTS, 4, window.columns, PARTS, 4).mean(axis=(2, 5))
+    return np.column_stack([spots, parts.transpose(0, 2, 1, 3).reshape(-1, PARTS**2) * 2 - 1])
+
+
+def nothing_in(view: View, landmarks: int) -> Floats:
+    return np.tile(np.r_[np.zeros(landmarks), -np.ones(PARTS**2)], (view.seen.size, 1))
+
+
+def lesson_from(views: Sequence[View], targets: Sequence[Floats], weights: Sequence[Floats | float] = ()) -> Lesson:
+    weights = weights or [1.0] * len(views)
+    roots = np.sqrt(np.concatenate([v.seen.ravel() * w for v, w in zip(views, weights, strict=True)]), dtype=np.float32)
+    cells = np.concatenate([view.features.cells.reshape(view.seen.size, -1) for view in views])
+    rows = np.column_stack([cells, np.ones(len(cells), np.float32)]) * roots[:, None]
+    return Lesson(rows.T @ rows, rows.T @ (np.concatenate(targets, dtype=np.float32) * roots[:, None]))
+
+
+def solve(lesson: Lesson, landmark_ridge: float, foreground_ridge: float) -> Templates:
+    """Ridges are in units of the features' mean variance."""
+    count = lesson.gram[-1, -1]
+    centre, base = lesson.gram[-1, :-1] / count, lesson.cross[-1] / count
+    covariance = lesson.gram[:-1, :-1] / count - np.outer(centre, centre)
+    cross = lesson.cross[:-1] / count - np.outer(centre, base)
+    ridge = np.eye(len(centre), dtype=np.float32) * (np.trace(covariance) / len(centre) + np.float32(1e-9))
+    spots, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
+
+    # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
+    landmarks = np.linalg.solve(covariance + landmark_ridge * ridge, cross[:, spots])
+    landmarks /= (landmarks * cross[:, spots]).sum(axis=0) / (base[spots] + 1e-9) + 1e-9
+    foreground = np.linalg.solve(covariance + foreground_ridge * ridge, cross[:, parts])
+    foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)
+    return Templates(
+        np.vstack([landmarks, -centre @ landmarks]), np.vstack([foreground, base[parts] - centre @ foreground])
+    )
+
+
+def respond(view: View, templates: Templates) -> tuple[Floats, Floats]:
+    """Each landmark's response, (rows, columns, n), and the foreground's, on a grid PARTS times finer."""
+    rows, columns = view.seen.shape
+    cells, seen = view.features.cells.reshape(rows * columns, -1), view.seen.reshape(-1, 1)
+    spots = (cells @ templates.landmarks[:-1] + templates.landmarks[-1]) * seen
+    parts = (cells @ templates.foreground[:-1] + templates.foreground[-1]).reshape(rows, columns, PARTS, PARTS)
+    return spots.reshape(rows, columns, -1), parts.transpose(0, 2, 1, 3).reshape(rows * PARTS, columns * PARTS)
