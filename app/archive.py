@@ -86,6 +86,8 @@ class Archive(Generic[T]):
 
     def encode(self, value: T) -> bytes:
         """The same value always gives the same bytes."""
+        if self.check:
+            self.check(value)
         members = {_HEADER: msgspec.json.encode(_Header(self.kind, self.version))}
 
         def point_to(item: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from toonfit.progress import Progress, silent
+from toonfit.progress import Note, Progress, silent
 
 SOME_UNREADABLE = 3  # the exit status of a run that skipped inputs
 
@@ -26,6 +26,23 @@ def finish(message: str, problems: Iterable[str] = ()) -> None:
     say(message)
     if problems:
         sys.exit(SOME_UNREADABLE)
+
+
+class Notes:
+    """A `Notify` that prints each note once, and remembers whether an input was skipped."""
+
+    def __init__(self) -> None:
+        self._seen: set[Note] = set()
+
+    def __call__(self, note: Note) -> None:
+        if note not in self._seen:
+            self._seen.add(note)
+            warn(note.text)
+
+    def finish(self, message: str) -> None:
+        say(message)
+        if any(note.unreadable for note in self._seen):
+            sys.exit(SOME_UNREADABLE)
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -46,19 +46,24 @@ def workers(jobs: int | None = None) -> Iterator[Map]:
     pool = ThreadPoolExecutor(count, "toonfit")
 
     def run(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:
-        under_way: deque[Future[B]] = deque()
-        for item in items:
-            under_way.append(pool.submit(function, item))
-            if len(under_way) >= LOOK_AHEAD * count:
-                yield under_way.popleft().result()
-        while under_way:
-            yield under_way.popleft().result()
+        futures = (pool.submit(function, item) for item in items)
+        return (future.result() for future in ahead(futures, LOOK_AHEAD * count))
 
     with one_core_each:
         try:
             yield run
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[A], count: int) -> Iterator[A]:
+    """The items in order, each given out once `count` have been drawn and not yet given."""
+    drawn: deque[A] = deque()
+    for item in items:
+        drawn.append(item)
+        if len(drawn) >= count:
+            yield drawn.popleft()
+    yield from drawn
 
 
 class _OneCoreEach:

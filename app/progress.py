@@ -1,7 +1,8 @@
-"""How long-running functions tell their caller how far they are."""
+"""How long-running functions tell their caller how far they are, and what they met."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
@@ -17,3 +18,17 @@ def tracked(items: Iterable[T], progress: Progress, stage: str, total: int, done
     for count, item in enumerate(items, done + 1):
         yield item
         progress(stage, count, total)
+
+
+class Note(NamedTuple):
+    """Something that the user should know, in one line."""
+
+    text: str
+    unreadable: bool = False  # it tells of an input that had to be skipped
+
+
+Notify: TypeAlias = Callable[[Note], None]
+
+
+def log_note(note: Note) -> None:
+    logging.getLogger("toonfit").warning("%s", note.text)

@@ -1,5 +1,6 @@
 """The records in a results folder, and reading one."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ RESULTS_KIND = "results"  # of the folder, for `storage.owned_folder`
 RESULTS_FILE = "results.jsonl"
 MANIFEST_FILE = "manifest.json"
 REPORT_FILE = "report.html"
+THUMBNAILS = "thumbnails"
 MANIFEST_VERSION = 1
 
 _FAR = 10**7  # pixels: beyond any photo, and safe in 32-bit arithmetic
@@ -57,7 +59,7 @@ class PhotoResult(Struct, frozen=True):
     score: Score  # the best candidate's, also when that was rejected
     error: str | None
     instances: list[InstanceResult]  # best first
-    stamp: str = ""  # the file's size and time, by which a changed photo is known
+    stamp: str = ""  # the file's size and times, by which a changed photo is known
 
 
 class Settings(Struct, frozen=True):
@@ -85,11 +87,21 @@ class _Versioned(Struct):
     version: int
 
 
+class NewerResultsError(ToonfitError):
+    pass
+
+
 decode_result = msgspec.json.Decoder(PhotoResult).decode
 
 
 def encode_result(result: PhotoResult) -> bytes:
     return msgspec.json.encode(result) + b"\n"
+
+
+def thumbnail_of(image: str) -> str:
+    """Where a photo's small overlay is, within the results folder. No one folder gets a million files."""
+    digest = hashlib.sha256(image.encode()).hexdigest()
+    return f"{THUMBNAILS}/{digest[:2]}/{digest[2:24]}.jpg"
 
 
 @dataclass(frozen=True)
@@ -157,7 +169,7 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         text = path.read_text("utf-8-sig")
         if msgspec.json.decode(text, type=_Versioned).version > MANIFEST_VERSION:
-            raise ToonfitError(f"{folder} was written by a newer toonfit. Upgrade toonfit to open it.")
+            raise NewerResultsError(f"{folder} was written by a newer toonfit. Upgrade toonfit to open it.")
         return msgspec.json.decode(text, type=Manifest)
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise ToonfitError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,112 @@
+"""The photos that phase II learns from, and what a person has said of them."""
+
+import hashlib
+import heapq
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from toonfit.features.errors import ToonfitError
+from toonfit.features.geometry import fill, rings_of
+from toonfit.features.maps import Extractor
+from toonfit.images import Picture, read_photo
+from toonfit.inference.scene import SCENE_SIDE, Scene
+from toonfit.inputs import Named, without_notes
+from toonfit.listing import StrPath
+from toonfit.pairing import pair_names
+from toonfit.parallel import Map
+from toonfit.progress import Note, Notify
+from toonfit.tables import read_table, read_text
+from toonfit.transfer.retrain import POOL_LIMIT, Hint
+from toonfit.truth import open_truth
+
+MAX_ADVISED = 100  # each costs about 10 MB while learning, and accuracy levels off long before
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a person says of a photo, in its full-size upright pixels. With nothing more said, it is accepted."""
+
+    present: bool = True
+    outline: Sequence[ArrayLike] = ()  # the true rings, filled by the even-odd rule
+    landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+    def hint(self, picture: Picture) -> Hint:
+        across, down = picture.scale
+        mask = fill([np.divide(ring, picture.scale) for ring in self.outline], picture.pixels.shape)
+        landmarks = {name: (x / across, y / down) for name, (x, y) in self.landmarks.items()}
+        return Hint(self.present, mask if mask.any() else None, landmarks)
+
+
+def read_pool(
+    photos: Named, advice: Mapping[str, Advice], extractor: Extractor, seed: int, run: Map, notify: Notify
+) -> tuple[list[Scene], dict[str, Hint]]:
+    """The advised photos and a sample of the others, so that time and memory are bounded."""
+    advised = sample_advised(advice, seed, notify)
+    others = sample((name for name in photos.names if name not in advice), POOL_LIMIT, seed)
+
+    def read(name: str) -> tuple[str, Picture] | Note:
+        try:
+            return name, read_photo(photos.source(name), SCENE_SIDE)
+        except ToonfitError as error:
+            return Note(str(error), unreadable=True)
+
+    pictures = dict(without_notes(run(read, sorted(advised + others)), notify))
+    hints = {name: advice[name].hint(pictures[name]) for name in advised if name in pictures}
+    return [Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints
+
+
+def sample(names: Iterable[str], count: int, seed: int) -> list[str]:
+    """A seeded sample that seldom changes when a photo is added or removed."""
+    return sorted(heapq.nsmallest(count, names, lambda name: hashlib.sha256(f"{seed} {name!a}".encode()).digest()))
+
+
+def sample_advised(names: Iterable[str], seed: int, notify: Notify) -> list[str]:
+    names = list(names)
+    if len(names) > MAX_ADVISED:
+        notify(Note(f"Learning from a sample of {MAX_ADVISED} of the {len(names):,} photos that you marked."))
+    return sample(names, MAX_ADVISED, seed)
+
+
+def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, Advice]:
+    """Photos listed by name, one a line or in a CSV's column `image`."""
+    if isinstance(accepted, Sequence) and not isinstance(accepted, str):
+        origin, names = "The list of accepted photos", list(accepted)
+    elif Path(accepted).suffix.lower() in (".csv", ".tsv"):
+        origin, names = str(accepted), [row.text("image") for row in read_table(accepted, ["image"])]
+    else:
+        origin, names = str(accepted), [line.strip().strip('"') for line in read_text(accepted).split("\n")]
+    names = list(dict.fromkeys(filter(None, names)))
+    if not names:
+        raise ToonfitError(f"{origin} names no photos.")
+    paired = pair_names(photos.names, names, origin, photos.root)
+    if missing := set(range(len(names))) - set(paired.values()):
+        raise ToonfitError(f"{origin} names {names[min(missing)]!r}, which is not one of the photos.")
+    return dict.fromkeys(paired, Advice())
+
+
+def outlined_in(outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify) -> dict[str, Advice]:
+    """The largest true outline of the thing in each photo that the truth mentions, or that the thing is absent."""
+    truth = open_truth(outlines)
+    try:
+        classes = truth.classes_for([label])
+    except ToonfitError:
+        listed = ", ".join(sorted(truth.labels))
+        raise ToonfitError(f"{outlines} has no category {label}. Choose one with --name: {listed}.") from None
+    entries, advice = truth.pair(photos.names, photos.root), {}
+    for name in sample_advised(entries, seed, notify):
+        try:
+            picture = read_photo(photos.source(name), SCENE_SIDE)
+        except ToonfitError as error:
+            notify(Note(str(error), unreadable=True))
+            continue
+        objects = entries[name].objects((picture.width, picture.height), picture.pixels.shape)
+        objects = [one for one in objects if one.label is None or one.label in classes]
+        masks = [one.mask for one in objects if one.mask is not None and not one.crowd]
+        rings = rings_of(max(masks, key=np.count_nonzero)) if masks else []
+        if masks or not any(one.crowd for one in objects):
+            advice[name] = Advice(bool(objects), [ring * picture.scale for ring in rings])
+    return advice
