@@ -56,7 +56,7 @@ def _read(path: Path, raster: Raster) -> Ints:
         raise ValueError("it is damaged or not a picture") from error
     raster.expect(*size)
     if image.mode.startswith("I"):
-        return np.asarray(image).clip(0)
+        return np.asarray(np.maximum(np.asarray(image), 0))
     if image.mode == "F":
         return np.asarray(np.nan_to_num(np.asarray(image)).clip(0, MOST_OBJECTS) * 255, np.int64)
     rgba = np.array(image.convert("RGBA"))

@@ -1,0 +1,200 @@
+"""Choosing what to export, and handing it to the formats in one shape."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from toonfit.corrections import Corrections, Reviewed, Verdict, was_replaced
+from toonfit.exports.polygons import Part, parts_of
+from toonfit.features.arrays import Floats, Ints, Mask, Pixels, Points
+from toonfit.features.errors import ToonfitError
+from toonfit.images import UnreadableError, read_photo
+from toonfit.landmarks.model import Model
+from toonfit.overlay import SURE
+from toonfit.parallel import Map
+from toonfit.progress import Progress, tracked
+from toonfit.results import InstanceResult
+
+T = TypeVar("T")
+
+JPEG_QUALITY = 95
+
+
+@dataclass(frozen=True)
+class Category:
+    """A model's label and the landmarks of it that are exported."""
+
+    index: int
+    label: str
+    names: list[str]
+    on_contour: Mask
+    mean: Points
+    flip_order: list[int] | None  # None if a landmark's mirror twin is not among them
+
+    @classmethod
+    def of(cls, index: int, model: Model, named_only: bool) -> "Category":
+        kept: list[int] = np.flatnonzero(model.named | (not named_only)).tolist()
+        if not kept:
+            raise ToonfitError(f"The model {model.label!r} has no named landmarks. Name some with learn --landmarks.")
+        twins = model.flip_order[kept].tolist()
+        flip_order = [kept.index(twin) for twin in twins] if sorted(twins) == kept else None
+        names = [model.names[place] for place in kept]
+        return cls(index, model.label, names, model.on_contour[kept], model.shape.mean[kept], flip_order)
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """One object, in pixels of the full-size upright photo."""
+
+    category: Category
+    number: int  # from 1 within its photo
+    score: float
+    mirrored: bool
+    rings: list[Points]
+    landmarks: Points  # NaN where a corrected instance lacks one
+    confidence: Floats
+    visibility: Ints  # as in COCO: 0 missing or beyond the frame, 1 hidden, 2 visible
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return parts_of(self.rings)
+
+    @property
+    def area(self) -> float:
+        return sum(part.area for part in self.parts)
+
+    @property
+    def corners(self) -> Points:
+        """Of its box: the top left and the bottom right."""
+        points = np.vstack(self.rings)
+        return np.array([points.min(axis=0), points.max(axis=0)])
+
+    @property
+    def keypoints(self) -> Points:
+        """The landmarks, with 0, 0 for those of visibility 0."""
+        return np.where(self.visibility[:, None] > 0, self.landmarks, 0)
+
+
+@dataclass(frozen=True)
+class Photo:
+    name: str
+    path: Path
+    size: tuple[int, int]  # width, height
+    verdict: Verdict | None
+    specimens: list[Specimen]
+
+    def pixels(self) -> Pixels:
+        picture = read_photo(self.path)
+        if (picture.width, picture.height) != self.size:
+            raise UnreadableError(str(self.path), "it has another size than when it was localized")
+        return picture.pixels
+
+    def copy_to(self, path: Path) -> None:
+        """Write an upright JPEG with no metadata, which every reader sees alike and which gives away no location."""
+        Image.fromarray(self.pixels()).save(with_folders(path), "JPEG", quality=JPEG_QUALITY, subsampling=0)
+
+
+@dataclass
+class Dataset:
+    """The photos to export. They are read again on each pass, so that few are in memory at once."""
+
+    corrections: Corrections
+    categories: Mapping[str, Category]
+    min_score: float
+    training: bool  # whether an object that is not exported would be learned as background
+    run: Map
+    progress: Progress
+    seed: int
+    validation: float
+    scales: Mapping[str, float] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)  # of objects, for each photo that is exported
+    left_out: dict[str, str] = field(default_factory=dict)  # why each other photo is not
+    unreadable: list[str] = field(default_factory=list)
+    outdated: list[str] = field(default_factory=list)
+
+    def choose(self) -> None:
+        for reviewed in self.corrections:
+            name = reviewed.result.image
+            if reviewed.outdated:
+                self.outdated.append(name)
+            if doubt := self._doubt(reviewed):
+                self.left_out[name] = doubt
+            else:
+                self.counts[name] = len(self._kept(reviewed))
+
+    def photos(self) -> Iterator[Photo]:
+        results = self.corrections.results
+        for reviewed in (self.corrections.apply(result) for result in results if result.image in self.counts):
+            name, size = reviewed.result.image, (reviewed.result.width, reviewed.result.height)
+            specimens = [self._specimen(*pair, size) for pair in enumerate(self._kept(reviewed), 1)]
+            yield Photo(name, results.photo_path(name), size, reviewed.verdict, specimens)
+
+    def each(self, write: Callable[[Photo], T]) -> Iterator[tuple[Photo, T]]:
+        """Call `write` on every photo, on all cores. A photo whose file it cannot read is left out."""
+
+        def attempt(photo: Photo) -> tuple[Photo, T | UnreadableError]:
+            try:
+                return photo, write(photo)
+            except UnreadableError as error:
+                return photo, error
+
+        for photo, outcome in tracked(self.run(attempt, self.photos()), self.progress, "Exporting", len(self.counts)):
+            if isinstance(outcome, UnreadableError):
+                del self.counts[photo.name]
+                self.left_out[photo.name] = f"unreadable: {outcome.reason}"
+                self.unreadable.append(str(outcome))
+            else:
+                yield photo, outcome
+
+    def write_each(self, write: Callable[[Photo], object]) -> None:
+        for _ in self.each(write):
+            pass
+
+    def held_out(self) -> set[str]:
+        """The photos for validation. They are ranked by a hash, so few change sides when photos are added."""
+        ranked = sorted(self.counts, key=lambda name: hashlib.sha256(f"{self.seed} {name}".encode()).digest())
+        count = max(round(self.validation * len(ranked)), self.validation > 0)
+        return set(ranked[: min(count, len(ranked) - 1)])
+
+    def _kept(self, reviewed: Reviewed) -> list[InstanceResult]:
+        """A person's word stands whatever the score."""
+        return [one for one in reviewed.result.instances if one.label in reviewed.judged or one.score >= self.min_score]
+
+    def _doubt(self, reviewed: Reviewed) -> str | None:
+        result, kept = reviewed.result, self._kept(reviewed)
+        if result.error is not None:
+            return f"unreadable: {result.error}"
+        if was_replaced(result, self.corrections.results):
+            return "the photo has changed since it was localized"
+        if reviewed.verdict == "rejected":
+            return "rejected in review"
+        if len(kept) < len(result.instances) and (self.training or not kept):
+            return f"an object scores {min(one.score for one in result.instances):.2f}, below the minimum"
+        if kept:
+            return None
+        if reviewed.judged >= self.categories.keys():
+            return None if self.training else "marked absent in review"
+        return f"nothing found; the best candidate scores {result.score:.2f}"
+
+    def _specimen(self, number: int, instance: InstanceResult, size: tuple[int, int]) -> Specimen:
+        if instance.label not in self.categories:
+            raise ToonfitError(f"The results hold a {instance.label!r}, but no model of that name.")
+        category = self.categories[instance.label]
+        known = {mark.name: (mark.x, mark.y, mark.confidence) for mark in instance.landmarks}
+        table = np.array([known.get(name, (np.nan, np.nan, 0)) for name in category.names], np.float64)
+        landmarks, confidence = table[:, :2], table[:, 2]
+        in_frame = ((landmarks >= 0) & (landmarks <= size)).all(axis=1)
+        visibility = np.where(in_frame, np.where(confidence >= SURE, 2, 1), 0)
+        rings: list[Points] = [np.clip(np.array(ring, np.float64), 0, size) for ring in instance.outline]
+        return Specimen(category, number, instance.score, instance.mirrored, rings, landmarks, confidence, visibility)
+
+
+def with_folders(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
