@@ -1,15 +1,15 @@
 """Find the inside of line art whose strokes do not meet.
 
 A contour is laid round all the strokes and deflates through the triangles between them. It pays for every stretch
-that crosses bare paper, and for every stroke that it leaves with the outside on both sides. So it enters the space
-between two legs however narrow, which strands no stroke, but not a gap in a line, which would strand the whole line.
+that crosses bare paper, for every stroke that it strands outside, and a little for every stroke that it buries inside.
+So it enters the space between two legs however narrow, but not a gap in a line, which would strand the whole line.
 """
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array, vstack
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree
 from skimage.morphology import skeletonize
@@ -18,9 +18,11 @@ from toonfit.features.arrays import Floats, Ints, Mask, Points
 from toonfit.landmarks.blobs import close, fill_holes, shrink
 
 STRANDED = 0.62  # a stranded stroke's cost against bare paper: an arc is closed once it is more than a half circle
+BURIED = 0.25  # the cost of a stroke with the inside on both sides: low, as it may be a detail
 TIP = 4  # pixels from a stroke's end within which a bridge may start
 DIRECTIONS = 6  # bridges tried from each end to the side of another stroke
 MOST_ENDS = 120  # hatching and stipple are merged until no more ends are left, which bounds the search
+LEAST_SAVING = 0.01  # above rounding error, so that the search ends
 NEIGHBOURS = 1.5  # pixels this close are one stroke
 
 
@@ -101,17 +103,17 @@ def _bridges(points: Points, ends: Points, tips: Ints, lengths: Floats) -> Mask:
 
 def _deflate(cells: _Cells) -> Mask:
     """Which cells end up outside. Each step moves the contour past the group of cells that saves most."""
-    groups = _groups(cells.bridges)
-    # With x = 1 for a cell outside, the cost is x @ cost @ x.
-    cost = np.diag(cells.bridges.sum(axis=1)) - cells.bridges + STRANDED / 2 * cells.strokes
-    outside = np.arange(len(cost)) == 0
+    groups = csr_array(_groups(cells.bridges), dtype=float)
+    # With x = 1 for a cell outside, the cost is x @ cost @ x and a constant.
+    own = cells.bridges.sum(axis=1) - BURIED * cells.strokes.sum(axis=1)
+    cost = csr_array(np.diag(own) - cells.bridges + (STRANDED + BURIED) / 2 * cells.strokes)
+    outside = np.arange(len(own)) == 0
     while True:
-        moves = np.vstack([outside, outside | groups, outside & ~groups])
-        trials = moves.astype(np.float64)
-        best = int(((trials @ cost) * trials).sum(axis=1).round(3).argmin())
-        if best == 0:
+        changes = vstack([groups.multiply(~outside), -groups.multiply(outside)], format="csr")
+        extra = changes @ (2 * (cost @ outside)) + (changes @ cost).multiply(changes).sum(axis=1)
+        if extra.min(initial=0) > -LEAST_SAVING:
             return outside
-        outside = moves[best]
+        outside ^= changes[[extra.argmin()]].toarray()[0] != 0
 
 
 def _groups(bridges: Floats) -> Mask:

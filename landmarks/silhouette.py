@@ -21,7 +21,7 @@ PINHOLE = 0.002  # a smaller hole is a flaw in the drawing
 FILLED_INK = 0.3  # line art has less of its ink than this in filled areas
 SECOND_COLOUR = 0.1  # a drawing in one colour has less of its ink than this in others
 SAME_COLOUR = 40  # levels
-CORE = 0.6  # a hole this deep in the object, as a share of its greatest depth, is a label, not a handle
+CORE = 0.8  # a hole this deep in the object, as a share of its greatest depth, is a label, not a handle
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from toonfit.features.arrays import Affine, Floats, Mask, Pixels
+from toonfit.features.arrays import Affine, Mask, Pixels
 from toonfit.features.errors import ToonfitError
 from toonfit.features.geometry import compose, fill, invert, rings_of, scaling, transform
-from toonfit.landmarks.blobs import fill_holes, grow, pieces
+from toonfit.landmarks.blobs import grow
 from toonfit.landmarks.figure import FIGURE_SIDE, Figure
 from toonfit.landmarks.ink import Ink, read_ink
 from toonfit.landmarks.silhouette import Silhouette, find_silhouette

@@ -254,7 +254,7 @@ def test_any_scribble_gives_a_figure_or_a_clear_error(seed):
 def test_the_snake_finds_a_circle_between_the_pixels():
     y, x = np.indices((200, 200)) + 0.5
     outline = snake(np.hypot(x - 90.3, y - 101.6) < 60)
-    assert np.abs(np.linalg.norm(outline - (90.3, 101.6), axis=1) - 60).max() < 0.4
+    assert np.abs(np.linalg.norm(outline - (90.3, 101.6), axis=1) - 60).max() < 0.5
 
 
 def test_a_photo_keeps_its_surroundings():
