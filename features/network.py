@@ -3,13 +3,13 @@
 import contextlib
 import hashlib
 import inspect
+import os
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from numpy.typing import DTypeLike, NDArray
 
 from toonfit.features.arrays import Floats
@@ -39,10 +39,15 @@ class Graph:
 
     def add(self, operator: str, *operands: str | NDArray[Any], **attributes: Any) -> str:
         """Append an operator and return the name of its result. Floating-point constants become float32."""
+        return self.add_several(1, operator, *operands, **attributes)[0]
+
+    def add_several(self, count: int, operator: str, *operands: str | NDArray[Any], **attributes: Any) -> list[str]:
+        """Append an operator that has `count` results."""
         inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
-        result = f"{operator}_{len(self._nodes)}"
-        self._nodes.append({"op_type": operator, "inputs": inputs, "outputs": [result], "name": result, **attributes})
-        return result
+        name = f"{operator}_{len(self._nodes)}"
+        results = [f"{name}.{index}" for index in range(count)]
+        self._nodes.append({"op_type": operator, "inputs": inputs, "outputs": results, "name": name, **attributes})
+        return results
 
     def linear(self, values: str, weight: Floats, bias: Floats, *, quantized: bool) -> str:
         """`values @ weight.T + bias`. When quantized, the values are rounded to 8 bits of their range in each call."""
@@ -124,6 +129,10 @@ def _keep(path: Path, content: bytes) -> None:
 
 
 def _open_session(model: str | bytes) -> Any:
+    # Left alone, onnxruntime reports on its use to its makers, from a thread of its own. It reads this on import.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # it keeps a plan for every input shape, and photos come in endless shapes
