@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from toonfit.features.arrays import Floats
 from toonfit.inference.propagation import Field
 
 if TYPE_CHECKING:
@@ -22,12 +23,9 @@ def to_markov_network(field: Field, names: tuple[str, ...] | None = None) -> "Di
     names = names or tuple(str(landmark) for landmark in range(len(field.unary)))
     if len(set(names)) != len(names) or len(names) != len(field.unary):
         raise ValueError(f"expected {len(field.unary)} different names")
-    points = field.candidates.astype(np.float64)
     tables = {(name,): unary.astype(np.float64) for name, unary in zip(names, field.unary, strict=True)}
-    pairs: dict[tuple[str, ...], np.ndarray] = {}
-    for (first, second), offset, stiffness in zip(field.edges, field.offsets, field.stiffness, strict=True):
-        strain = points[second][None] - points[first][:, None] - offset
-        table = -np.minimum(stiffness * (strain**2).sum(axis=2), field.cap)
+    pairs: dict[tuple[str, ...], Floats] = {}
+    for (first, second), table in zip(field.edges, pair_tables(field), strict=True):
         if first > second:
             first, second, table = second, first, table.T
         # pgmpy keeps factors in sets, where two equal springs between the same landmarks would count as one.
@@ -39,3 +37,11 @@ def to_markov_network(field: Field, names: tuple[str, ...] | None = None) -> "Di
     for scope, table in (*tables.items(), *pairs.items()):
         network.add_factors(DiscreteFactor(list(scope), table.shape, np.exp(table - table.max())))
     return network
+
+
+def pair_tables(field: Field) -> Floats:
+    """The log potential of each edge for every candidate of its first and of its second landmark, (E, K, K)."""
+    first, second = field.candidates.astype(np.float64)[field.edges.T]
+    strain = second[:, None] - first[:, :, None] - field.offsets[:, None, None]
+    tables: Floats = -np.minimum(field.stiffness[:, None, None] * (strain**2).sum(axis=3), field.cap)
+    return tables
