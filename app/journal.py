@@ -17,6 +17,7 @@ Record = TypeVar("Record")
 
 VERSION = 1
 _CLEARED = msgspec.Raw(b"null")
+_PADDING = b" \r\n\0"  # a power cut may leave zeros where a line was to go
 
 
 class _Header(msgspec.Struct):
@@ -54,7 +55,8 @@ class Journal(Generic[Record]):
             return None
         with self.path.open("rb") as file, self._blaming(offset):
             file.seek(offset)
-            return msgspec.json.decode(msgspec.json.decode(file.readline(), type=_Line).correction, type=self._kind)
+            line = msgspec.json.decode(file.readline().rstrip(_PADDING), type=_Line)
+            return msgspec.json.decode(line.correction, type=self._kind)
 
     def put(self, image: str, record: Record | None) -> None:
         """The record is on the disk when this returns. One that could not be read back is refused."""
@@ -101,22 +103,22 @@ class Journal(Generic[Record]):
             return
         with self.path.open("rb") as file:
             if not self._end:
-                self._end = self._read_header(file.readline())
+                self._end = self._read_header(file.readline().rstrip(_PADDING))
             offset = file.seek(self._end)
             for text in file:
-                if text.strip():
+                if line := text.rstrip(_PADDING):
                     with self._blaming(offset):
-                        if _is_unfinished(text):
+                        if not text.endswith(b"\n") and _stops_short(line):
                             return  # it was never reported as saved
-                        self._replay(msgspec.json.decode(text, type=_Line), offset)
-                    self._end = offset + len(text.rstrip())
+                        self._replay(msgspec.json.decode(line, type=_Line), offset)
+                    self._end = offset + len(line)
                 offset += len(text)
 
     def _read_header(self, text: bytes) -> int:
         with self._blaming(0):
             if msgspec.json.decode(text.decode("utf-8-sig"), type=_Header).version > VERSION:
                 raise ToonfitError(f"{self.path} was written by a newer toonfit. Upgrade toonfit to open it.")
-        return len(text.rstrip())
+        return len(text)
 
     def _replay(self, line: _Line, offset: int) -> None:
         if not line.undo:
@@ -137,12 +139,9 @@ class Journal(Generic[Record]):
             raise ToonfitError(f"{self.path} is damaged at line {line}: {error}") from None
 
 
-def _is_unfinished(text: bytes) -> bool:
-    """Whether this is a last line that stops short, perhaps in the zeros that a power cut leaves."""
-    if text.endswith(b"\n"):
-        return False
+def _stops_short(line: bytes) -> bool:
     try:
-        msgspec.json.decode(text.rstrip(b"\0"), type=msgspec.Raw)
+        msgspec.json.decode(line, type=msgspec.Raw)
     except msgspec.DecodeError as error:
         return "truncated" in str(error)
-    return text.endswith(b"\0")
+    return False

@@ -13,7 +13,7 @@ from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath
 from toonfit.storage import owned_folder, write_bytes
 
-_LEDGER = ".toonfit-files.json"
+_LEDGER = ".toonfit-files"  # JSON, but other tools would read a .json as an annotation
 _STAGING = ".toonfit-staging"
 
 _Digests = dict[str, list[str]]  # for each file that we wrote, the SHA-256 that it may have

@@ -60,5 +60,6 @@ def _splice(path: Points, ring: Points) -> Points:
 
 def _inside(ring: Points, other: Points) -> bool:
     contour = other.astype(np.float32)
-    probes = ring[:: max(len(ring) // _PROBES, 1)].tolist()
+    middles = (ring + np.roll(ring, 1, axis=0)) / 2  # rings may share all their corners, but not their sides
+    probes = middles[:: max(len(ring) // _PROBES, 1)].tolist()
     return sum(cv2.pointPolygonTest(contour, point, False) for point in probes) > 0

@@ -1,0 +1,129 @@
+"""A results folder of known shapes, made without running a model."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+from toonfit import ToonfitError, results
+from toonfit.cli import main
+from toonfit.corrections import box_of
+from toonfit.results import InstanceResult, LandmarkResult, Manifest, ModelCopy, PhotoResult, Settings
+
+WIDTH, HEIGHT = 120, 90
+NAMES = ("contour 0", "contour 1", "contour 2", "contour 3", "nose", "=tail", "eye")
+LAYOUT = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0.1, 0.4], [0.9, 0.6], [0.3, 0.2]])
+
+
+def rectangle(left, top, right, bottom):
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def mask_of(*boxes):
+    """The pixels in an odd number of the boxes."""
+    mask = np.zeros((HEIGHT, WIDTH), bool)
+    for left, top, right, bottom in boxes:
+        mask[top:bottom, left:right] ^= True
+    return mask
+
+
+def model(label, names=NAMES, flip_order=None, drawing=0):
+    """The fields of a model that describe its landmarks."""
+    on_contour = np.array([name.startswith("contour") for name in names])
+    figure = SimpleNamespace(drawn=True, mask=np.arange(9) == drawing)
+    return SimpleNamespace(
+        label=label,
+        names=names,
+        on_contour=on_contour,
+        named=~on_contour,
+        flip_order=np.array(flip_order or range(len(names))),
+        shape=SimpleNamespace(mean=LAYOUT[: len(names)]),
+        features=SimpleNamespace(kind="classic"),
+        examples=(SimpleNamespace(used=True, figure=figure),),
+    )
+
+
+def instance(*boxes, label="kite", score=0.9, mirrored=False, names=NAMES, changes=None):
+    """An object whose rings are the boxes, with its landmarks laid over the first."""
+    left, top, right, bottom = boxes[0]
+    points = (abs(LAYOUT - (mirrored, 0)) * (right - left, bottom - top) + (left, top)).tolist()
+    table = {name: (*point, 0.9) for name, point in zip(names, points, strict=False)} | (changes or {})
+    landmarks = [LandmarkResult(name, *row, name.startswith("contour")) for name, row in table.items()]
+    outline = [rectangle(*box) for box in boxes]
+    return InstanceResult(label, score, mirrored, box_of(outline), outline, landmarks)
+
+
+def photo(name, *instances, score=None, error=None):
+    score = max((one.score for one in instances), default=0.1) if score is None else score
+    return PhotoResult(name, *((0, 0) if error else (WIDTH, HEIGHT)), score, error, list(instances))
+
+
+def pixels():
+    rows, columns = np.indices((HEIGHT, WIDTH))
+    return np.dstack([columns * 2, rows * 2, np.full_like(rows, 99)]).astype(np.uint8)
+
+
+def write_results(root: Path, monkeypatch, photos, models=None):
+    """Write root/out, and any of root/photos that is missing."""
+    models = models or [model("kite")]
+    monkeypatch.setattr(results.Results, "models", lambda _: {one.label: one for one in models})
+    for result in photos:
+        if not (path := root / "photos" / result.image).exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels()).save(path)
+    out = root / "out"
+    out.mkdir(exist_ok=True)
+    manifest = Manifest(
+        version=1,
+        toonfit="0",
+        photos=str(root / "photos"),
+        photos_from_here="../photos",
+        settings=Settings(0.5, None),
+        models=[ModelCopy(one.label, "models/model.toonfit", "") for one in models],
+        complete=True,
+    )
+    (out / results.MANIFEST_FILE).write_bytes(msgspec.json.encode(manifest))
+    (out / results.RESULTS_FILE).write_bytes(b"".join(map(results.encode_result, photos)))
+    return out
+
+
+def spoiled(data: bytes, seed: int, count: int = 150):
+    """Copies that are cut short, have a byte changed, or have a value swapped for one of another kind."""
+    random = np.random.default_rng(seed)
+    values = list(re.finditer(rb'-?[\d.]+|"[^"]*"|\[[^\[\]]*\]|null|true|false', data))
+    others = [b"-1", b"0", b"1e308", b"9" * 30, b"null", b"[]", b"[[]]", b"{}", b'""', b'"x"', b"NaN", b"0.5"]
+    for turn in range(count):
+        place = random.integers(len(data))
+        if turn % 4 == 0:
+            yield data[:place]
+        elif turn % 4 == 1 or not values:
+            yield data[:place] + random.bytes(1) + data[place + 1 :]
+        else:
+            start, end = values[random.integers(len(values))].span()
+            yield data[:start] + others[random.integers(len(others))] + data[end:]
+
+
+def refusals(path: Path, use, count: int = 150) -> int:
+    """How many spoiled copies of the file `use` refuses. Each must get one line that names the file."""
+    refused = 0
+    for data in spoiled(path.read_bytes(), 0, count):
+        path.write_bytes(data)
+        try:
+            use()
+        except ToonfitError as error:
+            assert "\n" not in str(error)
+            assert str(path.parent) in str(error)
+            refused += 1
+    return refused
+
+
+def run_command(*arguments):
+    """The exit status."""
+    try:
+        main([str(argument) for argument in arguments])
+    except SystemExit as stop:
+        return stop.code
+    return 0

@@ -1,0 +1,152 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from made_results import NAMES, instance, model, photo, refusals, write_results
+from msgspec.structs import replace
+from PIL import Image
+
+from toonfit import ToonfitError, open_results
+from toonfit.corrections import CORRECTIONS_FILE, Corrections
+from toonfit.exporting import export
+
+BOX, MOVED, FIXED = (10, 20, 50, 60), (12, 22, 52, 62), (8, 18, 54, 60)
+A, B = photo("a.png", instance(BOX)), photo("é.png", instance(BOX))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Localize, or localize again, and open the corrections."""
+    return lambda photos=(A, B), models=None: Corrections(
+        open_results(write_results(tmp_path, monkeypatch, photos, models))
+    )
+
+
+def verdicts(corrections):
+    return [reviewed.verdict for reviewed in corrections]
+
+
+def test_what_a_person_saw_outlasts_a_new_result(run):
+    run().record(A, "accepted")
+    run().record(B, "corrected", [replace(instance(FIXED), box=(0, 0, 1, 1))])
+    first, second = run([photo(one.image, instance(MOVED)) for one in (A, B)])
+    assert (first.verdict, first.result.instances) == ("accepted", A.instances)
+    assert (second.verdict, second.result.instances) == ("corrected", [instance(FIXED)])
+
+
+def test_accepting_that_nothing_is_there_means_absent(run):
+    run().record(photo(A.image), "accepted")
+    assert [(one.verdict, one.result.instances) for one in run()] == [("absent", []), (None, B.instances)]
+
+
+def test_undo_walks_back_through_every_step_also_after_reopening(run):
+    corrections = run()
+    corrections.record(A, "accepted")
+    corrections.record(B, "rejected")
+    corrections.record(A, "absent")
+    corrections.clear(B.image)
+    assert corrections.images() == [A.image]
+    states = [(run().undo(), verdicts(corrections)) for _ in range(5)]
+    assert states == [
+        (B.image, ["absent", "rejected"]),
+        (A.image, ["accepted", "rejected"]),
+        (B.image, ["accepted", None]),
+        (A.image, [None, None]),
+        (None, [None, None]),
+    ]
+
+
+def test_a_crash_at_any_byte_loses_only_the_unfinished_step(run):
+    corrections = run()
+    path = corrections.results.folder / CORRECTIONS_FILE
+    corrections.record(A, "accepted")
+    saved = path.stat().st_size
+    corrections.record(B, "corrected", [instance(FIXED)])
+    whole = path.read_bytes()
+    for end in range(saved, len(whole)):
+        path.write_bytes(whole[:end] + b"\0" * (end % 2))
+        assert verdicts(Corrections(corrections.results)) == ["accepted", None]
+    run().record(B, "absent")
+    assert verdicts(run()) == ["accepted", "absent"]
+
+
+def test_two_reviewers_at_once_lose_nothing(run):
+    photos = [photo(f"{number}.png") for number in range(20)]
+    reviewers = run(photos), run(photos)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: reviewers[number % 2].record(photos[number], "absent"), range(20)))
+    assert verdicts(reviewers[0]) == ["absent"] * 20
+
+
+def test_a_changed_photo_is_noticed_but_a_copied_or_missing_one_is_not(run, tmp_path):
+    corrections, path = run(), tmp_path / "photos" / A.image
+    corrections.record(A, "absent")
+    os.utime(path, (1, 1))
+    assert corrections.apply(A).verdict == "absent"
+    Image.open(path).rotate(180).save(path)
+    assert (corrections.apply(A).outdated, corrections.apply(A).result) == (True, A)
+    path.unlink()
+    assert corrections.apply(A).verdict == "absent"
+
+
+def test_a_landmark_named_later_joins_a_corrected_instance(run):
+    dragged = instance(FIXED, names=NAMES[:6], changes={"nose": (1, 2, 1)})
+    run(models=[model("kite", NAMES[:6])]).record(A, "corrected", [dragged])
+    [kept] = run().apply(A).result.instances
+    assert kept.landmarks == [*dragged.landmarks, A.instances[0].landmarks[6]]
+
+
+def test_numbered_landmarks_of_other_drawings_are_not_mixed_in(run):
+    run().record(A, "corrected", [instance(FIXED)])
+    relearned = run(models=[model("kite", drawing=1)])
+    [kept] = relearned.apply(A).result.instances
+    assert kept.outline == instance(FIXED).outline
+    assert kept.landmarks == A.instances[0].landmarks[:4] + instance(FIXED).landmarks[4:]
+    assert relearned.apply(photo(A.image)).result.instances[0].landmarks == instance(FIXED).landmarks[4:]
+
+
+def test_a_verdict_says_nothing_of_a_model_added_later(run):
+    run().record(A, "absent")
+    gull = instance(BOX, label="gull")
+    assert run(models=[model("kite"), model("gull")]).apply(photo(A.image, instance(BOX), gull)).result.instances == [
+        gull
+    ]
+    assert run(models=[model("gull")]).apply(photo(A.image, gull)).outdated
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        instance(BOX, label="cup"),
+        instance(BOX, changes={"wing": (1, 2, 1)}),
+        instance(BOX, changes={"nose": (float("nan"), 2, 1)}),
+        replace(instance(BOX), outline=[[(0, 0), (1, 1)]]),
+    ],
+)
+def test_a_correction_that_makes_no_sense_is_not_saved(run, wrong):
+    with pytest.raises(ToonfitError):
+        run().record(A, "corrected", [wrong])
+    assert verdicts(run()) == [None, None]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_damaged_corrections_get_one_line(run):
+    corrections = run()
+    corrections.record(A, "accepted")
+    corrections.record(A, "rejected")
+    corrections.undo()
+    out = corrections.results.folder
+    assert refusals(out / CORRECTIONS_FILE, lambda: export(out, "csv")) > 50
+
+
+def test_the_first_version_still_opens_and_a_newer_one_is_refused(run, tmp_path):
+    run()
+    shutil.rmtree(tmp_path / "photos")  # another Pillow may write other bytes
+    path = shutil.copy(Path(__file__).parent / "stored" / "corrections-1.jsonl", tmp_path / "out" / CORRECTIONS_FILE)
+    first, second = Corrections(open_results(tmp_path / "out"))
+    assert (first.verdict, first.result.instances, second.verdict) == ("corrected", [instance(FIXED)], "absent")
+    path.write_text('{"version": 2}')
+    with pytest.raises(ToonfitError, match="newer toonfit"):
+        run()

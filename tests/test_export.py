@@ -1,0 +1,169 @@
+"""What goes into an export, and what an export leaves alone."""
+
+import json
+
+import pandas as pd
+import pytest
+from made_results import NAMES, instance, model, photo, refusals, run_command, write_results
+from msgspec.structs import replace
+from PIL import Image
+
+from toonfit import ToonfitError, open_results
+from toonfit.corrections import Corrections
+from toonfit.exporting import export
+from toonfit.exports import Format
+from toonfit.exports.naming import flat_stems, nested_names
+
+BOX, OTHER = (10, 20, 50, 60), (70, 10, 110, 80)
+PHOTOS = {
+    "sure": photo("sure.png", instance(BOX)),
+    "mixed": photo("mixed.png", instance(BOX), instance(OTHER, score=0.6)),
+    "weak": photo("weak.png", instance(BOX, score=0.6)),
+    "none": photo("none.png"),
+    "broken": photo("broken.png", error="damaged"),
+}
+
+
+@pytest.fixture
+def out(tmp_path, monkeypatch):
+    return write_results(tmp_path, monkeypatch, PHOTOS.values())
+
+
+def labels_in(folder):
+    return {path.stem: len(path.read_text().splitlines()) for path in folder.glob("labels/*/*.txt")}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_doubtful_photo_is_left_out_of_a_training_set_and_listed(out):
+    assert labels_in(export(out, "yolo-detect").folder) == {"sure": 1, "mixed": 2, "weak": 1}
+    folder = export(out, "yolo-detect", min_score=0.8).folder
+    assert (labels_in(folder), len(list(folder.rglob("*.jpg")))) == ({"sure": 1}, 1)
+    assert pd.read_csv(folder / "left-out.csv").image.tolist() == ["broken.png", "mixed.png", "none.png", "weak.png"]
+    measured = pd.read_csv(export(out, "csv", min_score=0.8).folder / "measurements.csv")
+    assert measured.image.tolist() == ["sure.png", "mixed.png"]
+
+
+def test_corrections_flow_into_the_export(out):
+    corrections = Corrections(open_results(out))
+    corrections.record(PHOTOS["sure"], "rejected")
+    corrections.record(PHOTOS["mixed"], "corrected", [instance(OTHER, score=0.6)])
+    corrections.record(PHOTOS["weak"], "accepted")
+    corrections.record(PHOTOS["none"], "absent")
+    done = export(out, "yolo-detect", min_score=0.8)
+    assert labels_in(done.folder) == {"mixed": 1, "weak": 1, "none": 0}
+    assert next(done.folder.rglob("mixed.txt")).read_text().startswith("0 0.750000 0.500000 ")
+    assert done.left_out["sure.png"] == "rejected in review"
+
+
+@pytest.mark.parametrize("format", Format)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_every_format_takes_an_absent_photo_and_an_outline_without_landmarks(out, format):
+    corrections = Corrections(open_results(out))
+    corrections.record(PHOTOS["sure"], "absent")
+    corrections.record(PHOTOS["none"], "corrected", [replace(instance((-9, 5, 200, 50)), landmarks=[])])
+    done = export(out, format)
+    assert done.objects == 4
+    texts = [data for path, data in contents(done.folder).items() if path.suffix not in (".png", ".jpg")]
+    assert not any(b"nan" in text.lower() for text in texts)
+
+
+def test_the_split_is_seeded_and_leaves_nothing_of_the_last_one(tmp_path, monkeypatch):
+    out = write_results(tmp_path, monkeypatch, [photo(f"{number}.png", instance(BOX)) for number in range(20)])
+
+    def held_out(**settings):
+        folder = export(out, "yolo-detect", **settings).folder
+        assert len(list(folder.rglob("*.jpg"))) == 20
+        return {path.name for path in folder.glob("images/val/*")}
+
+    first = held_out()
+    assert len(first) == 4
+    assert held_out(seed=1) != first == held_out()
+    assert first < held_out(validation=0.5)
+
+
+def test_a_folder_that_toonfit_did_not_make_is_refused(out):
+    before = contents(out.parent / "photos")
+    with pytest.raises(ToonfitError, match="did not make"):
+        export(out, "cutouts", out.parent / "photos")
+    assert contents(out.parent / "photos") == before
+
+
+def test_a_file_that_a_person_changed_or_added_is_never_replaced(out):
+    folder = export(out, "labelme", min_score=0.8).folder
+    (folder / "notes.txt").write_text("mine")
+    export(out, "labelme", min_score=0.8)
+    for name, complaint in {"weak.json": "did not make", "sure.json": "was changed"}.items():
+        (folder / name).write_text("mine")
+        before = contents(folder)
+        with pytest.raises(ToonfitError, match=complaint):
+            export(out, "labelme")
+        assert contents(folder) == before
+    assert (folder / "notes.txt").read_text() == "mine"
+
+
+def test_an_export_that_fails_leaves_the_last_one_whole(out):
+    before = contents(folder := export(out, "coco").folder)
+    for path in (out.parent / "photos").iterdir():
+        path.unlink()
+    with pytest.raises(ToonfitError, match="None of the photos can be read"):
+        export(out, "coco")
+    assert contents(folder) == before
+
+
+def test_photos_that_changed_since_the_run_are_named_and_left_out(tmp_path, monkeypatch, capsys):
+    photos = [PHOTOS["sure"], PHOTOS["weak"], replace(PHOTOS["mixed"], stamp="1-2-3")]
+    out = write_results(tmp_path, monkeypatch, photos)
+    Image.new("RGB", (9, 9)).save(tmp_path / "photos" / "weak.png")
+    assert run_command("export", out, "--format", "coco", "-o", tmp_path / "coco") == 3
+    said = capsys.readouterr()
+    assert ("weak.png" in said.err, "Left out 2 photos" in said.out) == (True, True)
+    assert [one["photo"] for one in json.loads((tmp_path / "coco/annotations.json").read_text())["images"]] == [
+        "sure.png"
+    ]
+
+
+def test_a_scale_for_each_photo(out):
+    scales = out.parent / "scales.csv"
+    scales.write_text("Image;Scale\nsure.png;0,5\nmixed;2\nphotos\\weak.png;1\nnone.png;\nother.png;3\n")
+    assert run_command("export", out, "--format", "csv", "--scale", scales) == 0
+    assert pd.read_csv(out / "exports/csv/measurements.csv").area.tolist() == [400, 6400, 11200, 1600]
+    assert refusals(scales, lambda: export(out, "tps", scale=scales), 100) > 40
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("tps --scale 0", "above 0"),
+        ("tps --scale nan", "above 0"),
+        ("tps --scale 5mm", "neither a number"),
+        ("coco --scale 2", "Only tps and csv"),
+        ("coco --min-score 0.2", "Localize again"),
+        ("coco --min-score 0.99", "nothing to export"),
+        ("tps --named-only", "no named landmarks"),
+    ],
+)
+def test_a_request_that_cannot_be_met_gets_one_line(out, monkeypatch, capsys, arguments, complaint):
+    write_results(out.parent, monkeypatch, PHOTOS.values(), [model("kite", NAMES[:4])])
+    assert run_command("export", out, "--format", *arguments.split()) == 1
+    assert complaint in capsys.readouterr().err
+    assert not (out / "exports").exists()
+
+
+def test_names_stay_distinct_where_case_is_ignored():
+    photos = [
+        "a.jpg",
+        "A.jpg",
+        "a.png",
+        "a.jpg.png",
+        "a_jpg.tif",
+        "x/a.jpg",
+        "x_a.jpg",
+        "a b.jpg",
+        "a_b.jpg",
+        "é" * 120,
+    ]
+    for names in flat_stems(photos), nested_names(photos, ".png"):
+        assert len({name.casefold() for name in names.values()}) == len(photos)
