@@ -143,5 +143,5 @@ def _stops_short(line: bytes) -> bool:
     try:
         msgspec.json.decode(line, type=msgspec.Raw)
     except msgspec.DecodeError as error:
-        return "truncated" in str(error)
+        return "truncated" in str(error) or not line.endswith(b"}")  # cut within a number, it is "malformed"
     return False

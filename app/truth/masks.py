@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from toonfit.features.arrays import Ints, Mask
+from toonfit.features.arrays import Ints, Mask, Pixels
 from toonfit.truth.objects import Entry, Raster, TrueObject
 
 MOST_OBJECTS = 1000
@@ -59,7 +59,7 @@ def _read(path: Path, raster: Raster) -> Ints:
         return np.asarray(np.maximum(np.asarray(image), 0))
     if image.mode == "F":
         return np.asarray(np.nan_to_num(np.asarray(image)).clip(0, MOST_OBJECTS) * 255, np.int64)
-    rgba = np.array(image.convert("RGBA"))
+    rgba: Pixels = np.array(image.convert("RGBA"))
     if rgba[..., 3].min() < 128:
         return rgba[..., 3] // 128
     rgba[(rgba[..., :3] == _VOC_VOID).all(axis=2)] = 0
