@@ -34,8 +34,8 @@ def cluster_search(address: str, locator: Locator, root: Path) -> Iterator[Searc
             raise ToonfitError(f"The scheduler at {address} has no workers.") from None
         # As a task's result, the models reach each worker once, and come back if their holders die.
         shared = client.submit(partial(_checked, locator, root, version("toonfit")), pure=False)
-        if error := shared.exception():
-            raise ToonfitError(f"A worker cannot start: {error}")
+        if refusal := shared.exception():
+            raise ToonfitError(f"A worker cannot start: {refusal}")
 
         def search(tasks: Iterable[Task]) -> Iterator[Outcome]:
             futures = ((task, client.submit(partial(_search, task), shared, pure=False)) for task in tasks)

@@ -117,11 +117,14 @@ def _read_raster(path: Path, longest: int | None) -> tuple[Image.Image, tuple[in
         image.load()
         orientation = image.getexif().get(ExifTags.Base.Orientation)
         small, loaded_size = _finish(image, longest, draft[1] if draft else None)
-    width, height = size if draft else loaded_size
-    small.info.clear()
-    small.getexif()[ExifTags.Base.Orientation] = orientation or 1
-    ImageOps.exif_transpose(small, in_place=True)
-    return small, (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    return _upright(small, size if draft else loaded_size, orientation)
+
+
+def _upright(image: Image.Image, size: tuple[int, int], orientation: object) -> tuple[Image.Image, tuple[int, int]]:
+    image.info.clear()
+    image.getexif()[ExifTags.Base.Orientation] = orientation or 1
+    ImageOps.exif_transpose(image, in_place=True)
+    return image, size[::-1] if orientation in (5, 6, 7, 8) else size
 
 
 def _read_deep_tiff(path: Path, longest: int | None) -> tuple[Image.Image, tuple[int, int]] | None:
@@ -133,16 +136,21 @@ def _read_deep_tiff(path: Path, longest: int | None) -> tuple[Image.Image, tuple
 
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
-        pixels = page.imagewidth * page.imagelength
-        if page.bitspersample <= 8 or (page.photometric != tifffile.PHOTOMETRIC.RGB and page.bitspersample <= 32):
+        colour = page.photometric == tifffile.PHOTOMETRIC.RGB
+        if page.bitspersample <= (8 if colour else 32):
             return None
-    with _room_for(pixels * (page.bitspersample // 16)):
-        array = cv2.imdecode(np.memmap(path, mode="r"), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
-        if array is None:
-            raise UnidentifiedImageError
-        size = array.shape[1], array.shape[0]
-        array = cv2.resize(array, _fitted(size, longest), interpolation=cv2.INTER_AREA)
-        return _from_array(array[..., ::-1]), size
+        with _room_for(page.imagewidth * page.imagelength * max(1, page.bitspersample // 16)):
+            # OpenCV garbles separate planes, and tifffile alone has no LZW.
+            if colour and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE:
+                array, orientation = np.dstack(list(page.asarray()[2::-1])), page.tags.valueof("Orientation")
+            else:
+                decoded = cv2.imdecode(np.memmap(path, mode="r"), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+                if decoded is None:
+                    raise UnidentifiedImageError
+                array, orientation = decoded, None
+            size = array.shape[1], array.shape[0]
+            small = cv2.resize(array, _fitted(size, longest), interpolation=cv2.INTER_AREA)
+    return _upright(_from_array(small[..., ::-1] if colour else small).convert("RGB"), size, orientation)
 
 
 def _fitted(size: tuple[int, int], longest: int | None) -> tuple[int, int]:

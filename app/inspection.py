@@ -134,7 +134,8 @@ def _draw_example(axes: "Axes", example: Example, model: Model) -> None:
     if example.used:
         _draw_landmarks(axes, example.landmarks, model)
     remark = " (left out)" if not example.used else " (mirrored)" if example.mirrored else ""
-    axes.set_title(figure.name[-28:] + remark, fontsize=10, parse_math=False)
+    name = figure.name if len(figure.name) <= 26 else f"…{figure.name[-25:]}"
+    axes.set_title(name + remark, fontsize=10, parse_math=False)
 
 
 def _draw_ring(axes: "Axes", ring: Points, colour: str) -> None:

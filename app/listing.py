@@ -56,7 +56,7 @@ def find_photos(
     files = (file for path in paths for file in (_walk(path, suffixes, skipped) if path.is_dir() else [path]))
     names = sorted({as_text(file.relative_to(root).as_posix()) for file in files})
     if not names:
-        raise ToonfitError(f"There are no {noun} in {', '.join(map(os.fspath, given))}.")
+        raise ToonfitError(f"There are no {noun} in {', '.join(map(as_text, given))}.")
     return PhotoList(root, names)
 
 

@@ -14,6 +14,7 @@ from toonfit.storage import atomic_write, check_output_file
 
 MAX_TEXT_BYTES = 1 << 30
 _DELIMITERS = ",;\t"  # spreadsheets save with any of them, by locale
+_TITLE_LINES = 20
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -55,8 +56,11 @@ def read_text(path: StrPath) -> str:
 def read_table(path: StrPath, columns: Sequence[str]) -> list[Row]:
     """The rows of a CSV whose header has the lower-case `columns`, in any order or case, perhaps among others."""
     text = read_text(path)
-    first_line = text.lstrip().partition("\n")[0]
-    delimiter = max(_DELIMITERS, key=first_line.count)
+    # A title may stand above the header, which is the first line to mention every column.
+    top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    start = next((n for n, line in enumerate(top) if set(columns) <= set(_cells(line))), 0)
+    text = "\n" * start + text.split("\n", start)[-1]
+    delimiter = max(_DELIMITERS, key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         lines = [(reader.line_num, [_unguarded(cell.strip()) for cell in line]) for line in reader]
@@ -67,7 +71,7 @@ def read_table(path: StrPath, columns: Sequence[str]) -> list[Row]:
     for column in columns:
         if header.count(column) != 1:
             fault = "has the column {} twice" if column in header else "has no column {}"
-            raise ToonfitError(f"{path} {fault.format(column)}. Its first line must name: {', '.join(columns)}.")
+            raise ToonfitError(f"{path} {fault.format(column)}. Its header must name: {', '.join(columns)}.")
     rows = []
     for number, cells in lines[1:]:
         if any(cells[len(header) :]):
@@ -84,6 +88,10 @@ def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[ob
         writer.writerow(map(_guarded, header))
         writer.writerows(map(_guarded, row) for row in rows)
         text.detach()
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip(' "').lower() for cell in re.split(f"[{_DELIMITERS}]", line)]
 
 
 def _guarded(cell: object) -> object:

@@ -1,0 +1,124 @@
+"""Threads, processes and clusters give the same results."""
+
+import itertools
+import multiprocessing
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import distributed
+import pytest
+from scenery import write_fish_photos
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import toonfit
+from toonfit import ToonfitError, cluster
+from toonfit.parallel import LOOK_AHEAD, usable_cores, workers
+
+
+def blas_threads():
+    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+
+def test_work_is_ordered_and_reads_only_a_little_ahead():
+    endless = itertools.count()
+    with workers(3) as run:
+        assert list(itertools.islice(run(lambda number: -number, endless), 50)) == [-number for number in range(50)]
+    assert next(endless) <= 50 + 3 * LOOK_AHEAD
+
+
+def test_jobs_run_at_the_same_time():
+    everyone = threading.Barrier(5)
+    with workers(5) as run:
+        assert sorted(run(lambda _: everyone.wait(60), range(5))) == list(range(5))
+
+
+def test_libraries_get_one_thread_until_the_last_run_ends():
+    with threadpool_limits(2):
+        before = blas_threads(), cv2.getNumThreads()
+        first, second = workers(2), workers(2)
+        first.__enter__()
+        run = second.__enter__()
+        first.__exit__(None, None, None)
+        assert list(run(lambda _: blas_threads(), [0])) == [{1}]
+        second.__exit__(None, None, None)
+        assert (blas_threads(), cv2.getNumThreads()) == before
+
+
+@pytest.mark.parametrize(
+    ("files", "limited"),
+    [
+        ({"cpu.max": "50000 100000\n"}, True),
+        ({"cpu.max": "max 100000\n"}, False),
+        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, True),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False),
+    ],
+)
+def test_a_container_quota_limits_the_cores(tmp_path, monkeypatch, files, limited):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(8)), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == (1 if limited else 8)
+
+
+@pytest.mark.parametrize("kind", ["threads", "fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_api_gives_the_same_in_threads_and_processes(demo_results, tmp_path, kind):
+    photo, model = demo_results.photo_path("coffee.png"), demo_results.models()["cup"]
+    expected = list(toonfit.localize(photo, model, tmp_path / "here"))
+    calls = [(photo, model, tmp_path / name) for name in "ab"]
+    if kind == "threads":
+        with ThreadPoolExecutor(2) as pool:
+            folders = list(pool.map(lambda call: toonfit.localize(*call), calls))
+    else:
+        with multiprocessing.get_context(kind).Pool(1) as pool:
+            folders = pool.starmap_async(toonfit.localize, calls).get(600)
+    assert expected[0].instances
+    assert [list(results) for results in folders] == [expected, expected]
+
+
+@pytest.fixture
+def two_workers():
+    """A real scheduler's address, and the processes of its two workers."""
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, scheduler_port=0) as local:
+        options = ["--no-nanny", "--nthreads=1", "--no-dashboard", "--host=127.0.0.1"]
+        line = [sys.executable, "-m", "dask", "worker", local.scheduler_address, *options]
+        processes = [subprocess.Popen(line, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            with distributed.Client(local, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=300)
+            yield local.scheduler_address, processes
+        finally:
+            for process in processes:
+                process.kill()
+                process.wait()
+
+
+def test_a_cluster_that_loses_a_worker_loses_no_photo(two_workers, fish_file, tmp_path):
+    address, processes = two_workers
+    photos = write_fish_photos(tmp_path / "photos", 24)
+    (photos / "broken.jpg").touch()
+
+    def kill_one(stage, done, total):
+        if done == 3:
+            processes[0].kill()
+
+    spread = toonfit.localize(photos, fish_file, tmp_path / "spread", min_score=0, scheduler=address, progress=kill_one)
+    assert processes[0].wait() == -9
+    assert list(spread) == list(toonfit.localize(photos, fish_file, tmp_path / "local", min_score=0))
+    assert sum(result.error is None for result in spread) == 24
+
+
+def test_a_scheduler_that_is_not_there_gets_one_line(fish_photos, fish_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(ToonfitError, match="No dask scheduler answers"):
+            toonfit.localize(
+                fish_photos, fish_file, tmp_path / "out", scheduler=f"127.0.0.1:{unheard.getsockname()[1]}"
+            )
+    assert not (tmp_path / "out").exists()
