@@ -5,12 +5,13 @@ PGMax needs an old jax, so give it an environment of its own:
     python -m venv pgmax && pgmax/bin/pip install . pgmax==0.6.1 jax==0.4.30 jaxlib==0.4.30
     pgmax/bin/python benchmarks/propagation.py FIELDS/*.npz
 
-Our time is all of `propagate`. PGMax's is its compiled message passing and decoding alone, without building the
-factor graph and its tables. It runs all its iterations, whereas `propagate` stops once it no longer gains.
+Times are CPU times. Ours is all of `propagate`, which stops once it no longer gains. PGMax's is all iterations of its
+compiled message passing, and decoding, without building the factor graph and its tables.
 """
 
 import argparse
 import os
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -50,7 +51,7 @@ def prepare_pgmax(field: Field, iterations: int) -> Callable[[], Ints]:
 
 def warm_seconds(solve: Callable[[], object]) -> float:
     solve()
-    return min(timeit.repeat(solve, number=1, repeat=REPEATS))
+    return min(timeit.repeat(solve, timer=time.process_time, number=1, repeat=REPEATS))
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     previous = config["CACHE_DIR"]
     config["CACHE_DIR"] = previous or str(cache_directory() / "kernels")
     try:
-        compile_lazily = numba.njit(nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
+        compile_lazily = numba.njit(nogil=True, cache=True, error_model="numpy")
         return cast(Callable[Parameters, Result], compile_lazily(function))
     finally:
         config["CACHE_DIR"] = previous

@@ -87,7 +87,7 @@ def _maximize_flow(grid: _Grid, tail: int) -> None:
     steps, _, capacity, tree, parent, depth, stamp, active, queued, _ = grid
     head = time = 0
     while head < tail:
-        pixel = np.intp(active[head % len(active)])
+        pixel = active[head % len(active)]
         side = tree[pixel]
         bridge = -1
         for direction in range(4 if side else 0):

@@ -1,4 +1,9 @@
-"""Max-product loopy belief propagation over landmarks and their candidate positions, in the log domain."""
+"""Max-product loopy belief propagation over landmarks and their candidate positions, in the log domain.
+
+Around a loop, plain max-product counts the same evidence again and again, and locks in its first guess. Messages
+are therefore reweighted (Wainwright, Jaakkola and Willsky, 2005) by a trust that is 1 on trees and falls as loops
+are added.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,11 +12,12 @@ import numpy as np
 
 from toonfit.features.arrays import Floats, Ints
 from toonfit.features.compiled import kernel
+from toonfit.inference.lanes import LANES, larger, largest, load, repeat, store
 
 SWEEPS = 20
-PATIENCE = 3  # sweeps without a better assignment before giving up on convergence
+PATIENCE = 4  # sweeps without a better assignment before giving up on convergence
 TOLERANCE = 1e-3  # messages that move less than this have converged
-DAMPING = 0.5  # the share of the old message that is kept, so that loops do not lock in their first guess
+TRUST_POWER = 0.5  # 1 is the theory's cautious value, 0 is plain max-product; between, scores rise soonest
 IMPOSSIBLE = -1e30  # stands in for log 0, since differences of infinities are undefined
 
 
@@ -66,23 +72,26 @@ def propagate(field: Field, sweeps: int = SWEEPS) -> Solution:
     """Find the most likely candidate of every landmark, in at most `sweeps` passes over the edges each way."""
     count, choices = field.unary.shape
     links = _link(field)
-    positions = np.ascontiguousarray(field.candidates.transpose(0, 2, 1), np.float32)
-    unary = np.ascontiguousarray(np.maximum(field.unary, IMPOSSIBLE), np.float32)
+    # Rows are padded with impossible candidates to whole groups of lanes.
+    width = -(-choices // LANES) * LANES
+    positions, unary = np.zeros((2, count, width), np.float32), np.full((count, width), 2 * IMPOSSIBLE, np.float32)
+    positions[:, :, :choices] = field.candidates.transpose(2, 0, 1)
+    unary[:, :choices] = np.maximum(field.unary, IMPOSSIBLE)
     order, rank = np.empty(count, np.intp), np.full(count, -1, np.intp)
-    components = _order_breadth_first(links, order, rank)
-    has_loops = len(field.edges) > count - components
-    damping = np.float32(DAMPING if has_loops else 0)
+    tree_edges = count - _order_breadth_first(links, order, rank)
+    has_loops = len(field.edges) > tree_edges
+    trust = (tree_edges / len(field.edges)) ** TRUST_POWER if has_loops else 1.0
 
-    inbox = np.zeros((len(links.target), choices), np.float32)  # what each link's target tells its source
-    beliefs, scratch = unary.copy(), np.empty((2, choices), np.float32)
+    inbox = np.zeros((len(links.target), width), np.float32)  # what each link's target tells its source
+    beliefs, scratch = unary.copy(), np.empty(width, np.float32)
     assignments, trace = [], []
     for sweep in range(max(sweeps, 1) if has_loops else 1):
-        change = _sweep(links, positions, order, rank, damping, inbox, beliefs, scratch)
+        change = _sweep(links, positions, order, rank, trust, inbox, beliefs, scratch)
         assignments.append(np.zeros(count, np.intp))
         trace.append(_decode(links, positions, unary, order, rank, inbox, assignments[-1], scratch))
         if change < TOLERANCE or sweep - trace.index(max(trace)) >= PATIENCE:
             break
-    states = assignments[trace.index(max(trace))]
+    states, beliefs = assignments[trace.index(max(trace))], beliefs[:, :choices]
     return Solution(states, score_of(field, states), beliefs - beliefs.max(axis=1, keepdims=True), np.array(trace))
 
 
@@ -135,15 +144,15 @@ def _sweep(
     positions: Floats,
     order: Ints,
     rank: Ints,
-    damping: np.float32,
+    trust: float,
     inbox: Floats,
     beliefs: Floats,
     scratch: Floats,
 ) -> float:
     """Send every message once: towards the roots, then away. Returns the largest change of a message."""
-    count, choices = beliefs.shape
+    count, groups = len(beliefs), len(scratch) // LANES
     start, target, reverse, offsets, stiffness, cap = links
-    change = np.float32(0)
+    change = repeat(0)
     for step in range(-count, count):
         inwards = step < 0
         source = order[-1 - step if inwards else step]
@@ -151,29 +160,26 @@ def _sweep(
             other = target[link]
             if (rank[other] < rank[source]) != inwards:
                 continue
-            best = np.float32(-np.inf)
-            for state in range(choices):
-                scratch[0, state] = beliefs[source, state] - inbox[link, state]
-                scratch[1, state] = -cap
-                best = scratch[0, state] if scratch[0, state] > best else best
-            spring = stiffness[link]
-            for state in range(choices):
-                support = scratch[0, state] - best
-                if support <= -cap:  # the best candidate with a broken spring beats it everywhere
-                    continue
-                x = positions[source, 0, state] + offsets[link, 0]
-                y = positions[source, 1, state] + offsets[link, 1]
-                for choice in range(choices):
-                    dx, dy = positions[other, 0, choice] - x, positions[other, 1, choice] - y
-                    value = support - spring * (dx * dx + dy * dy)
-                    scratch[1, choice] = value if value > scratch[1, choice] else scratch[1, choice]
-            back = reverse[link]
-            for choice in range(choices):
-                move = (np.float32(1) - damping) * (scratch[1, choice] - inbox[back, choice])
-                inbox[back, choice] += move
-                beliefs[other, choice] += move
-                change = abs(move) if abs(move) > change else change
-    return float(change)
+            peaks = repeat(-np.inf)
+            for group in range(groups):
+                support = repeat(trust) * load(beliefs, source * groups + group) - load(inbox, link * groups + group)
+                store(scratch, group, support)
+                peaks = larger(peaks, support)
+            best, spring = repeat(largest(peaks)), repeat(stiffness[link])
+            for group in range(groups):
+                there, back = other * groups + group, reverse[link] * groups + group
+                x = load(positions, there) - repeat(offsets[link, 0])
+                y = load(positions, count * groups + there) - repeat(offsets[link, 1])
+                message = repeat(-np.inf)
+                for state in range(len(scratch)):
+                    dx, dy = x - repeat(positions[0, source, state]), y - repeat(positions[1, source, state])
+                    message = larger(message, repeat(scratch[state]) - spring * (dx * dx + dy * dy))
+                message = larger(message - best, repeat(-cap))  # the best candidate, with a broken spring
+                move = message - load(inbox, back)
+                store(inbox, back, message)
+                store(beliefs, there, load(beliefs, there) + move)
+                change = larger(change, move * move)
+    return float(largest(change) ** 0.5)
 
 
 @kernel
@@ -188,35 +194,37 @@ def _decode(
     scratch: Floats,
 ) -> float:
     """Choose the states in turn, each given those before it, then once more given all others. Returns their score."""
-    count, choices = unary.shape
+    count, groups = len(unary), len(scratch) // LANES
     start, target, _, offsets, stiffness, cap = links
-    score = 0.0
     for step in range(2 * count):
-        source = order[step % count]
-        for state in range(choices):
-            scratch[0, state] = unary[source, state]
-            scratch[1, state] = unary[source, state]
+        source = order[step if step < count else step - count]
+        for group in range(groups):
+            here = source * groups + group
+            total = load(unary, here)
+            for link in range(start[source], start[source + 1]):
+                other = target[link]
+                if rank[other] > step:
+                    total = total + load(inbox, link * groups + group)
+                    continue
+                dx = load(positions, here) - repeat(positions[0, other, states[other]] - offsets[link, 0])
+                dy = load(positions, count * groups + here) - repeat(
+                    positions[1, other, states[other]] - offsets[link, 1]
+                )
+                total = total + larger(repeat(-stiffness[link]) * (dx * dx + dy * dy), repeat(-cap))
+            store(scratch, group, total)
+        best, highest = 0, scratch[0]
+        for state in range(len(scratch)):
+            if scratch[state] > highest:
+                best, highest = state, scratch[state]
+        states[source] = best
+
+    score = 0.0
+    for source in range(count):
+        score += unary[source, states[source]]
         for link in range(start[source], start[source + 1]):
             other = target[link]
-            if rank[other] > step:
-                for state in range(choices):
-                    scratch[0, state] += inbox[link, state]
-                continue
-            x = positions[other, 0, states[other]] - offsets[link, 0]
-            y = positions[other, 1, states[other]] - offsets[link, 1]
-            spring = stiffness[link]
-            settled = np.float32(rank[other] < rank[source])  # so that the score counts each edge once
-            for state in range(choices):
-                dx, dy = positions[source, 0, state] - x, positions[source, 1, state] - y
-                cost = spring * (dx * dx + dy * dy)
-                cost = cost if cost < cap else cap
-                scratch[0, state] -= cost
-                scratch[1, state] -= settled * cost
-        best = 0
-        for state in range(choices):
-            if scratch[0, state] > scratch[0, best]:
-                best = state
-        states[source] = best
-        if step >= count:
-            score += scratch[1, best]
+            dx = positions[0, other, states[other]] - positions[0, source, states[source]] - offsets[link, 0]
+            dy = positions[1, other, states[other]] - positions[1, source, states[source]] - offsets[link, 1]
+            cost = stiffness[link] * (dx * dx + dy * dy)
+            score -= (cost if cost < cap else cap) / 2  # each edge is two links
     return score
