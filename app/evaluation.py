@@ -18,7 +18,7 @@ from toonfit.transfer import metrics
 from toonfit.transfer.metrics import Recognition, Tally
 from toonfit.truth import Entry, TrueObject, open_truth
 
-MEASURING_SIDE = 2048  # larger photos are measured at this size, which moves an overlap in its third decimal
+MEASURING_SIDE = 1024  # outlines are traced no finer, and a hundred masks of a huge photo would fill the memory
 
 
 @dataclass(frozen=True)

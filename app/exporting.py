@@ -105,7 +105,9 @@ def _checked_min_score(min_score: float | None, results: Results) -> float:
     floor = results.manifest.settings.min_score
     if min_score is None:
         return 0  # not the floor: stored scores are rounded, and one may lie just under it
-    if not min_score >= floor:
+    if not 0 <= min_score <= 1:
+        raise ToonfitError(f"The minimum score must be from 0 to 1, not {min_score}.")
+    if min_score < floor:
         raise ToonfitError(
             f"These results hold no object below {floor:g}. Localize again with --min-score {min_score:g}."
         )

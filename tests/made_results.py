@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 from PIL import Image
+from scenery import damaged
 
 from toonfit import ToonfitError, results
-from toonfit.cli import main
 from toonfit.corrections import box_of
 from toonfit.results import InstanceResult, LandmarkResult, Manifest, ModelCopy, PhotoResult, Settings
 
@@ -90,26 +90,20 @@ def write_results(root: Path, monkeypatch, photos, models=None):
     return out
 
 
-def spoiled(data: bytes, seed: int, count: int = 150):
-    """Copies that are cut short, have a byte changed, or have a value swapped for one of another kind."""
-    random = np.random.default_rng(seed)
+def mistyped(data: bytes, count: int):
+    """Seeded copies in which one value is swapped for one of another kind or size."""
+    random = np.random.default_rng(0)
     values = list(re.finditer(rb'-?[\d.]+|"[^"]*"|\[[^\[\]]*\]|null|true|false', data))
     others = [b"-1", b"0", b"1e308", b"9" * 30, b"null", b"[]", b"[[]]", b"{}", b'""', b'"x"', b"NaN", b"0.5"]
-    for turn in range(count):
-        place = random.integers(len(data))
-        if turn % 4 == 0:
-            yield data[:place]
-        elif turn % 4 == 1 or not values:
-            yield data[:place] + random.bytes(1) + data[place + 1 :]
-        else:
-            start, end = values[random.integers(len(values))].span()
-            yield data[:start] + others[random.integers(len(others))] + data[end:]
+    for _ in range(count if values else 0):
+        start, end = values[random.integers(len(values))].span()
+        yield data[:start] + others[random.integers(len(others))] + data[end:]
 
 
 def refusals(path: Path, use, count: int = 150) -> int:
     """How many spoiled copies of the file `use` refuses. Each must get one line that names the file."""
-    refused = 0
-    for data in spoiled(path.read_bytes(), 0, count):
+    refused, whole = 0, path.read_bytes()
+    for data in [*damaged(whole, count // 2), *mistyped(whole, count // 2)]:
         path.write_bytes(data)
         try:
             use()
@@ -118,12 +112,3 @@ def refusals(path: Path, use, count: int = 150) -> int:
             assert str(path.parent) in str(error)
             refused += 1
     return refused
-
-
-def run_command(*arguments):
-    """The exit status."""
-    try:
-        main([str(argument) for argument in arguments])
-    except SystemExit as stop:
-        return stop.code
-    return 0

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from made_results import HEIGHT, WIDTH, instance, mask_of, model, photo, rectangle, run_command, write_results
+from made_results import HEIGHT, WIDTH, instance, mask_of, model, photo, rectangle, write_results
 from PIL import Image
 
 from toonfit import ToonfitError, open_results
@@ -62,10 +62,10 @@ def test_corrections_do_not_flatter_the_model(out):
     assert evaluate(out, out.parent / "truth").overlap == 0.5
 
 
-def test_the_command_writes_tables_and_a_gallery(out, capsys):
+def test_the_command_writes_tables_and_a_gallery(out, command):
     (out.parent / "photos" / "missed.jpg").unlink()
-    assert run_command("evaluate", out, "--truth", out.parent / "truth") == 0
-    said = capsys.readouterr().out
+    status, said, _ = command("evaluate", out, "--truth", out.parent / "truth")
+    assert status == 0
     for part in ("Overlap: 0.500 on 3 photos, 1 missed", "unmentioned.jpg", "elsewhere", "broken.jpg"):
         assert part in said
     table = pd.read_csv(out / "evaluation" / "photos.csv", index_col="image")
@@ -78,8 +78,7 @@ def test_the_command_writes_tables_and_a_gallery(out, capsys):
     (_, _, true_blue), (found_red, _, _) = drawn.getpixel((100, 200)), drawn.getpixel((100, 133))
     assert min(true_blue, found_red) > 160
 
-    assert run_command("evaluate", out, "--truth", out.parent / "truth", "--json") == 0
-    assert json.loads(capsys.readouterr().out)["overlap"] == 0.5
+    assert json.loads(command("evaluate", out, "--truth", out.parent / "truth", "--json")[1])["overlap"] == 0.5
 
 
 def test_each_model_is_scored_against_its_own_class(tmp_path, monkeypatch):

@@ -4,11 +4,12 @@ import json
 
 import pandas as pd
 import pytest
-from made_results import NAMES, instance, model, photo, refusals, run_command, write_results
+from made_results import NAMES, instance, model, photo, refusals, write_results
 from msgspec.structs import replace
 from PIL import Image
+from scenery import contents
 
-from toonfit import ToonfitError, open_results
+from toonfit import ToonfitError, localize, open_results
 from toonfit.corrections import Corrections
 from toonfit.exporting import export
 from toonfit.exports import Format
@@ -31,10 +32,6 @@ def out(tmp_path, monkeypatch):
 
 def labels_in(folder):
     return {path.stem: len(path.read_text().splitlines()) for path in folder.glob("labels/*/*.txt")}
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_doubtful_photo_is_left_out_of_a_training_set_and_listed(out):
@@ -113,22 +110,21 @@ def test_an_export_that_fails_leaves_the_last_one_whole(out):
     assert contents(folder) == before
 
 
-def test_photos_that_changed_since_the_run_are_named_and_left_out(tmp_path, monkeypatch, capsys):
+def test_photos_that_changed_since_the_run_are_named_and_left_out(tmp_path, monkeypatch, command):
     photos = [PHOTOS["sure"], PHOTOS["weak"], replace(PHOTOS["mixed"], stamp="1-2-3")]
     out = write_results(tmp_path, monkeypatch, photos)
     Image.new("RGB", (9, 9)).save(tmp_path / "photos" / "weak.png")
-    assert run_command("export", out, "--format", "coco", "-o", tmp_path / "coco") == 3
-    said = capsys.readouterr()
-    assert ("weak.png" in said.err, "Left out 2 photos" in said.out) == (True, True)
+    status, said, warned = command("export", out, "--format", "coco", "-o", tmp_path / "coco")
+    assert (status, "weak.png" in warned, "Left out 2 photos" in said) == (3, True, True)
     assert [one["photo"] for one in json.loads((tmp_path / "coco/annotations.json").read_text())["images"]] == [
         "sure.png"
     ]
 
 
-def test_a_scale_for_each_photo(out):
+def test_a_scale_for_each_photo(out, command):
     scales = out.parent / "scales.csv"
     scales.write_text("Image;Scale\nsure.png;0,5\nmixed;2\nphotos\\weak.png;1\nnone.png;\nother.png;3\n")
-    assert run_command("export", out, "--format", "csv", "--scale", scales) == 0
+    assert command("export", out, "--format", "csv", "--scale", scales)[0] == 0
     assert pd.read_csv(out / "exports/csv/measurements.csv").area.tolist() == [400, 6400, 11200, 1600]
     assert refusals(scales, lambda: export(out, "tps", scale=scales), 100) > 40
 
@@ -145,11 +141,23 @@ def test_a_scale_for_each_photo(out):
         ("tps --named-only", "no named landmarks"),
     ],
 )
-def test_a_request_that_cannot_be_met_gets_one_line(out, monkeypatch, capsys, arguments, complaint):
+def test_a_request_that_cannot_be_met_gets_one_line(out, monkeypatch, command, arguments, complaint):
     write_results(out.parent, monkeypatch, PHOTOS.values(), [model("kite", NAMES[:4])])
-    assert run_command("export", out, "--format", *arguments.split()) == 1
-    assert complaint in capsys.readouterr().err
+    status, _, warned = command("export", out, "--format", *arguments.split())
+    assert (status, complaint in warned, warned.count("\n")) == (1, True, 1)
     assert not (out / "exports").exists()
+
+
+def test_corrections_outlast_a_real_run_and_reach_its_export(fish_model, fish_photos, tmp_path):
+    results = localize(fish_photos, fish_model, tmp_path / "out", min_score=0, max_instances=1)
+    first = next(iter(results))
+    Corrections(results).record(first, "accepted")
+    localize(fish_photos, fish_model, results.folder, min_score=0, max_instances=2)
+    (fish_photos / "1.png").write_bytes((fish_photos / "2.png").read_bytes() * 2)
+    done = export(results.folder, "csv")
+    table = pd.read_csv(done.folder / "landmarks.csv").query("image == '0.png'")
+    assert table[["landmark", "x"]].to_numpy().tolist() == [[one.name, one.x] for one in first.instances[0].landmarks]
+    assert "has changed" in done.left_out["1.png"]
 
 
 def test_names_stay_distinct_where_case_is_ignored():

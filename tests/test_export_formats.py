@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ import yaml
 from made_results import HEIGHT, NAMES, WIDTH, instance, mask_of, model, photo, pixels, write_results
 from msgspec.structs import replace
 from PIL import ExifTags, Image
-from playwright.sync_api import sync_playwright
 from pycocotools.coco import COCO
 
 from toonfit import open_results
@@ -65,6 +63,7 @@ def assert_boxes(image, found):
     assert found.xyxy == pytest.approx(np.array([(10, 10, 110, 70), SMALL]), abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 def test_coco(out):
     folder = export(out, "coco").folder
     coco = COCO(folder / "annotations.json")
@@ -199,16 +198,13 @@ def test_cutouts(out):
     assert not rgba[~inside].any()
 
 
-def test_svg_in_a_browser(out):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
+def test_svg_in_a_browser(out, browser):
     folder = export(out, "svg").folder
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
-        page.goto((folder / ODD).with_suffix(".svg").as_uri())
-        assert (page.title(), page.locator("circle").count()) == (ODD, 7)
-        page.goto((folder / "a.jpg.svg").as_uri())
-        shown = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("L")) < 240
+    page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+    page.goto((folder / ODD).with_suffix(".svg").as_uri())
+    assert (page.title(), page.locator("circle").count()) == (ODD, 7)
+    page.goto((folder / "a.jpg.svg").as_uri())
+    shown = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("L")) < 240
     assert intersection_over_union(shown, mask_of(*RINGS, SMALL)) > 0.85  # the stroke widens each border
     assert shown[mask_of(*RINGS, SMALL)].all()
 

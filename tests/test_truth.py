@@ -49,7 +49,7 @@ def full_coco(folder):
         folder,
         {"segmentation": overlapping, "keypoints": [12, 24, 2, 0, 0, 0]},
         {"segmentation": coded(mask_of(OTHER)), "category_id": 2},
-        {"segmentation": plain, "iscrowd": 1},
+        {"segmentation": plain, "iscrowd": 1.0},
         {"segmentation": [], "bbox": [1, 2, 3, 4]},
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
@@ -50,7 +51,7 @@ class Tally:
 
 
 def intersection_over_union(one: Mask, other: Mask) -> float:
-    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
+    return _Patch.of(one).overlap(_Patch.of(other))
 
 
 def match_objects(found: Sequence[Mask], true: Sequence[Mask]) -> list[Match]:
@@ -58,14 +59,13 @@ def match_objects(found: Sequence[Mask], true: Sequence[Mask]) -> list[Match]:
 
     People seldom cut holes out of an outline, so holes count only against a true object that has some.
     """
-    found = found[: len(true) + SPARE_INSTANCES]
-    found_solid = [_solid(mask) for mask in found]
-    table = np.zeros((len(true), len(found)))
-    for row, mask in enumerate(true):
-        solid = _solid(mask)
-        has_holes = np.count_nonzero(mask) < (1 - STRAY_HOLES) * np.count_nonzero(solid)
-        wanted, offered = (mask, found) if has_holes else (solid, found_solid)
-        table[row] = [intersection_over_union(wanted, one) for one in offered]
+    patches = [_Patch.of(mask) for mask in found[: len(true) + SPARE_INSTANCES]]
+    solids = [patch.solid() for patch in patches]
+    table = np.zeros((len(true), len(patches)))
+    for row, patch in enumerate(map(_Patch.of, true)):
+        solid = patch.solid()
+        wanted, offered = (patch, patches) if patch.area < (1 - STRAY_HOLES) * solid.area else (solid, solids)
+        table[row] = [wanted.overlap(one) for one in offered]
     matches = [Match(None, 0.0)] * len(true)
     for row, column in zip(*linear_sum_assignment(table, maximize=True), strict=True):
         if table[row, column] > 0:
@@ -85,7 +85,7 @@ def overlap(found: Sequence[Mask], true: Sequence[Mask]) -> float:
 
 def boundary_distance(one: Mask, other: Mask) -> float:
     """Pixels from a point on one mask's outer border to the other's, on average both ways. Neither is empty."""
-    these, those = _border(one), _border(other)
+    these, those = _Patch.of(one).border(), _Patch.of(other).border()
     return float(KDTree(those).query(these)[0].mean() + KDTree(these).query(those)[0].mean()) / 2
 
 
@@ -108,13 +108,14 @@ def tally(found: Sequence[Mask], scores: Sequence[float], true: Sequence[Mask], 
     hits = np.zeros((len(found), len(COCO_OVERLAPS)), bool)
     excused = np.zeros_like(hits)
     free = np.ones((len(COCO_OVERLAPS), len(true)), bool)
-    for index, mask in enumerate(found):
-        if len(true):
-            offers = free * [intersection_over_union(mask, one) for one in true]
+    objects, regions = list(map(_Patch.of, true)), list(map(_Patch.of, crowds))
+    for index, patch in enumerate(map(_Patch.of, found)):
+        if objects:
+            offers = free * [patch.overlap(one) for one in objects]
             hits[index] = offers.max(axis=1) >= COCO_OVERLAPS
             free[hits[index], offers.argmax(axis=1)[hits[index]]] = False
-        on_crowd = max((int(np.count_nonzero(mask & crowd)) for crowd in crowds), default=0)
-        excused[index] = ~hits[index] & (on_crowd / max(int(np.count_nonzero(mask)), 1) >= COCO_OVERLAPS)
+        on_crowd = max(map(patch.shared, regions), default=0)
+        excused[index] = ~hits[index] & (on_crowd / max(patch.area, 1) >= COCO_OVERLAPS)
     return Tally(len(true), np.array(scores[: len(found)], np.float64), hits, excused)
 
 
@@ -135,12 +136,35 @@ def average_precision(tallies: Sequence[Tally]) -> Floats | None:
     return np.array(averages)
 
 
-def _solid(mask: Mask) -> Mask:
-    regions, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
-    solid: Mask = regions[1:-1, 1:-1] != regions[0, 0]
-    return solid
+@dataclass(frozen=True)
+class _Patch:
+    """A mask cut to its box, so that comparing every pair on a sheet of many objects stays quick."""
 
+    pixels: Mask
+    top: int
+    left: int
+    area: int
 
-def _border(mask: Mask) -> Points:
-    solid = _solid(mask)
-    return np.argwhere(solid & ~ndimage.binary_erosion(solid)).astype(np.float64)
+    @classmethod
+    def of(cls, mask: Mask, top: int = 0, left: int = 0) -> "_Patch":
+        x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+        pixels = mask[y : y + height, x : x + width]
+        return cls(pixels, top + y, left + x, int(np.count_nonzero(pixels)))
+
+    def solid(self) -> "_Patch":
+        regions, _ = ndimage.label(np.pad(~self.pixels, 1, constant_values=True))
+        return _Patch.of(regions != regions[0, 0], self.top - 1, self.left - 1)
+
+    def shared(self, other: "_Patch") -> int:
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        mine, theirs = (one.pixels[top - one.top :, left - one.left :] for one in (self, other))
+        rows, columns = map(min, mine.shape, theirs.shape)
+        return int(np.count_nonzero(mine[:rows, :columns] & theirs[:rows, :columns]))
+
+    def overlap(self, other: "_Patch") -> float:
+        shared = self.shared(other)
+        return shared / max(self.area + other.area - shared, 1)
+
+    def border(self) -> Points:
+        solid = self.solid().pixels
+        return np.add(np.argwhere(solid & ~ndimage.binary_erosion(solid)), (self.top, self.left), dtype=np.float64)

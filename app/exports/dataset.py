@@ -1,7 +1,9 @@
 """Choosing what to export, and handing it to the formats in one shape."""
 
 import hashlib
+import threading
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +16,7 @@ from toonfit.corrections import Corrections, Reviewed, Verdict, was_replaced
 from toonfit.exports.polygons import Part, parts_of
 from toonfit.features.arrays import Floats, Ints, Mask, Pixels, Points
 from toonfit.features.errors import ToonfitError
-from toonfit.images import UnreadableError, read_photo
+from toonfit.images import HUGE_PIXELS, UnreadableError, read_photo
 from toonfit.landmarks.model import Model
 from toonfit.overlay import SURE
 from toonfit.parallel import Map
@@ -137,10 +139,12 @@ class Dataset:
 
     def each(self, write: Callable[[Photo], T]) -> Iterator[tuple[Photo, T]]:
         """Call `write` on every photo, on all cores. A photo whose file it cannot read is left out."""
+        one_at_a_time = threading.Lock()  # so that the memory for huge photos does not grow with the cores
 
         def attempt(photo: Photo) -> tuple[Photo, T | UnreadableError]:
             try:
-                return photo, write(photo)
+                with one_at_a_time if photo.size[0] * photo.size[1] > HUGE_PIXELS else nullcontext():
+                    return photo, write(photo)
             except UnreadableError as error:
                 return photo, error
 

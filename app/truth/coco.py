@@ -28,7 +28,7 @@ class _Image(msgspec.Struct):
 class _Annotation(msgspec.Struct):
     image_id: _Id
     category_id: _Id | None = None
-    iscrowd: bool | None = False
+    iscrowd: bool | float | None = False
     # These stay as text until their photo is asked for: as Python floats they take many times the file's size.
     segmentation: msgspec.Raw = _NOTHING
     keypoints: msgspec.Raw = _NOTHING
