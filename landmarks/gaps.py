@@ -19,6 +19,7 @@ from toonfit.landmarks.blobs import close, fill_holes, shrink
 
 STRANDED = 0.62  # a stranded stroke's cost against bare paper: an arc is closed once it is more than a half circle
 BURIED = 0.25  # the cost of a stroke with the inside on both sides: low, as it may be a detail
+SLIP = 50  # pixels: a shorter gap is likely a slip of the pen, and costs less than its length
 TIP = 4  # pixels from a stroke's end within which a bridge may start
 DIRECTIONS = 6  # bridges tried from each end to the side of another stroke
 MOST_ENDS = 120  # hatching and stipple are merged until no more ends are left, which bounds the search
@@ -33,7 +34,7 @@ class _Cells:
     triangles: Points  # (t, 3, 2)
     of_triangle: Ints
     strokes: Floats  # (n, n) symmetric: the length of stroke between two cells
-    bridges: Floats  # (n, n) symmetric: the length of bridge between them
+    bridges: Floats  # (n, n) symmetric: the cost of the bridges between them
 
 
 def enclose(ink: Mask) -> Mask:
@@ -77,12 +78,13 @@ def _cut(points: Points, ends: Points) -> _Cells:
     links = coo_array((np.ones(free.shape[1]), free), shape=(len(mesh.simplices) + 1,) * 2)
     count, cell = connected_components(links, directed=False)
 
-    def between(chosen: Mask) -> Floats:
+    def between(chosen: Mask, amounts: Floats) -> Floats:
         table = np.zeros((count, count))
-        np.add.at(table, tuple(cell[sides[:, chosen]]), lengths[chosen])
+        np.add.at(table, tuple(cell[sides[:, chosen]]), amounts[chosen])
         return table + table.T
 
-    return _Cells(points[mesh.simplices], cell[1:], between(stroke), between(bridge))
+    costs = lengths * np.minimum(lengths / SLIP, 1)
+    return _Cells(points[mesh.simplices], cell[1:], between(stroke, lengths), between(bridge, costs))
 
 
 def _bridges(points: Points, ends: Points, tips: Ints, lengths: Floats) -> Mask:
@@ -107,7 +109,7 @@ def _deflate(cells: _Cells) -> Mask:
     # With x = 1 for a cell outside, the cost is x @ cost @ x and a constant.
     own = cells.bridges.sum(axis=1) - BURIED * cells.strokes.sum(axis=1)
     cost = csr_array(np.diag(own) - cells.bridges + (STRANDED + BURIED) / 2 * cells.strokes)
-    outside = np.arange(len(own)) == 0
+    outside: Mask = np.arange(len(own)) == 0
     while True:
         changes = vstack([groups.multiply(~outside), -groups.multiply(outside)], format="csr")
         extra = changes @ (2 * (cost @ outside)) + (changes @ cost).multiply(changes).sum(axis=1)

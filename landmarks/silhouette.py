@@ -21,6 +21,7 @@ PINHOLE = 0.002  # a smaller hole is a flaw in the drawing
 FILLED_INK = 0.3  # line art has less of its ink than this in filled areas
 SECOND_COLOUR = 0.1  # a drawing in one colour has less of its ink than this in others
 SAME_COLOUR = 40  # levels
+MOST_HANDLES = 2  # more holes in a drawing of one colour are its detail
 CORE = 0.8  # a hole this deep in the object, as a share of its greatest depth, is a label, not a handle
 
 
@@ -50,9 +51,11 @@ def find_silhouette(ink: Mask, image: Pixels, see_through: bool) -> Silhouette:
     holes = np.zeros_like(ink)
     if see_through and not stencil and not (line_art and one_colour):
         labels, areas = pieces(region & solid & ~closed)
-        holes = (areas > PINHOLE * region.sum())[labels]
-        if one_colour and holes.any() and (deep := depth(region))[holes].max() > CORE * deep.max():
-            holes[:] = False
+        large = areas > PINHOLE * region.sum()
+        deep = depth(region)
+        handles = large.sum() <= MOST_HANDLES and deep[large[labels]].max(initial=0) < CORE * deep.max()
+        if handles or not one_colour:
+            holes = large[labels]
     return Silhouette(region, holes, others)
 
 
@@ -101,7 +104,7 @@ def _join(group: Mask, joint: float) -> Mask:
 
     # Two points that face each other have no band between them, and get a thin link.
     labels, areas = pieces(group)
-    region = labels == areas.argmax()
+    region: Mask = labels == areas.argmax()
     waiting = (areas > PART * areas.max())[labels] & ~region
     while waiting.any():
         away = depth(~region)

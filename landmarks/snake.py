@@ -23,7 +23,7 @@ def snake(region: Mask) -> Points:
     """
     padded = np.pad(region, 2)
     distance = np.where(padded, 0.5 - depth(padded), depth(~padded) - 0.5).astype(np.float32)
-    pull = -distance[..., None] * np.dstack(np.gradient(distance)[::-1])
+    pull = -distance[..., None] * np.dstack([np.gradient(distance, axis=axis) for axis in (1, 0)])
 
     start = rings_of(padded)[0]
     points = resample(start, int(np.clip(arc_lengths(start)[-1] / SPACING, 8, MOST_POINTS)))

@@ -70,6 +70,20 @@ def on_table():
     return photographed(table)
 
 
+def ruled():
+    paper, pen = page("white")
+    for y in range(15, 400, 28):
+        pen.line([(0, y), (500, y + 6)], fill=(185, 205, 235), width=2)
+    paper.alpha_composite(line_art((0, 0, 0, 0), "navy", gap=12))
+    return photographed(paper)
+
+
+def on_chequers():
+    y, x = np.indices(SIZE[::-1]) // 16
+    chequers = Image.fromarray(np.where((x + y) % 2, 255, 215).astype(np.uint8))
+    return Image.alpha_composite(chequers.convert("RGBA"), beast())
+
+
 def on_card():
     card, pen = page()
     pen.rectangle((10, 10, 490, 390), fill="white")
@@ -103,6 +117,8 @@ FORMS = {
     "chalk": lambda: line_art((20, 40, 30), "white", gap=12),
     "pencil in uneven light": lambda: photographed(line_art(colour="gray", gap=12)),
     "paint in uneven light": lambda: photographed(beast("white")),
+    "on ruled paper": ruled,
+    "on a screenshot's chequers": on_chequers,
     "a sheet on a table": on_table,
 }
 
@@ -132,7 +148,7 @@ def test_photographed_paper_turns_white_inside_the_lines_too():
     assert np.quantile(figure.image[binary_erosion(figure.mask, iterations=8)], 0.05) > 225
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(16))
 def test_gaps_anywhere_in_a_turned_line_are_bridged(seed):
     random = np.random.default_rng(seed)
     angle = random.uniform(0, 360)
