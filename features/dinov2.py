@@ -131,34 +131,43 @@ def _attend(graph: Graph, tensors: Tensors, tokens: str, rounded: bool, rounded_
     normal = _normalize(graph, tokens, gain, shift)
     queries, keys, values = (graph.linear(normal, *layer, quantized=rounded_projections) for layer in projections)
     mix = _mix_rounded if rounded else _mix
-    mixed = graph.add("Concat", *mix(graph, queries, keys, values, heads=len(gain) // HEAD_DEPTH), axis=1)
+    mixed = mix(graph, queries, keys, values, heads=len(gain) // HEAD_DEPTH)
     scale = tensors["layer_scale1.lambda1"]
     return graph.linear(mixed, output * value_size * scale[:, None], output_bias * scale, quantized=rounded)
 
 
-def _mix(graph: Graph, queries: str, keys: str, values: str, heads: int) -> Iterator[str]:
-    """Each head's attention. One head at a time keeps its square of weights in the processor's cache."""
-    for query, key, value in _split_heads(graph, queries, keys, values, heads):
-        yield graph.add("MatMul", graph.add("Softmax", graph.add("MatMul", query, key)), value)
+def _mix(graph: Graph, queries: str, keys: str, values: str, heads: int) -> str:
+    """Attention. Taking one head at a time keeps its square of weights in the processor's cache."""
+    mixed = [
+        graph.add("MatMul", graph.add("Softmax", graph.add("MatMul", query, key)), value)
+        for query, key, value in _split_heads(graph, queries, keys, values, heads)
+    ]
+    return graph.add("Concat", *mixed, axis=1)
 
 
-def _mix_rounded(graph: Graph, queries: str, keys: str, values: str, heads: int) -> Iterator[str]:
+def _mix_rounded(graph: Graph, queries: str, keys: str, values: str, heads: int) -> str:
     """The same in 8 bits."""
-    (keys, key_step), (values, value_step) = _round(graph, keys), _round(graph, values)
-    level = graph.add("Identity", np.array(1 / 255))
+    # With the mean value taken out, the many weights that round to nothing go to the mean instead of being lost.
+    mean = graph.add("ReduceMean", values, axes=[0])
+    values, value_step = _round(graph, graph.add("Sub", values, mean))
+    keys, key_step = _round(graph, keys)
+    level = np.array(1 / 255)
+    mixed = []
     for query, key, value in _split_heads(graph, queries, keys, values, heads):
         weights = graph.add("Softmax", graph.add("DynamicQuantizeMatMul", query, key, key_step, domain=FUSED))
         # Each query is rounded to its own largest weight: against 1, widely spread attention would round to nothing.
         peaks = graph.add("ReduceMax", weights, axes=[1])
         steps = graph.add("Mul", graph.add("Squeeze", peaks, np.array([1])), level)
         weights = graph.add("QuantizeLinear", weights, steps, axis=0)
-        mixed = graph.add("MatMulIntegerToFloat", weights, value, level, value_step, domain=FUSED)
-        yield graph.add("Mul", mixed, peaks)
+        total = graph.add("MatMulIntegerToFloat", weights, value, level, value_step, domain=FUSED)
+        mixed.append(graph.add("Mul", total, peaks))
+    return graph.add("Add", graph.add("Concat", *mixed, axis=1), mean)
 
 
 def _round(graph: Graph, values: str) -> tuple[str, str]:
     """Values as integers that can stand where weights do, and the step between them."""
-    step = graph.add("Div", graph.add("ReduceMax", graph.add("Abs", values), keepdims=0), np.array(float(WEIGHT_LIMIT)))
+    peak = graph.add("Max", graph.add("ReduceMax", graph.add("Abs", values), keepdims=0), np.array(EPSILON))
+    step = graph.add("Div", peak, np.array(float(WEIGHT_LIMIT)))
     return graph.add("QuantizeLinear", values, step, np.array(0, np.int8)), step
 
 
