@@ -1,8 +1,10 @@
 """The command line. Each module in `commands` adds its own commands, and imports its work only when it runs."""
 
 import importlib
+import logging
 import pkgutil
 import sys
+import warnings
 from typing import Annotated, NoReturn
 
 import typer
@@ -13,6 +15,9 @@ from toonfit.features.errors import ToonfitError
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Decoders also complain in their own words of files that we read anyway, or name in a line of ours.
+    warnings.filterwarnings("ignore", module="PIL")
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     try:
         build_app()(arguments, prog_name="toonfit")
     except ToonfitError as error:
