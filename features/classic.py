@@ -29,19 +29,21 @@ class ClassicFeatures:
         contrast = _contrast(_shrunk(lab, grid, CONTRAST_PER_CELL).astype(np.float32))
         fine = _shrunk(contrast, grid, 2).reshape(grid[1], 2, grid[0], 2, -1).swapaxes(1, 2).reshape(*grid[::-1], -1)
         cues = [
-            _around(edges, 1),
             WIDE_EDGES * _around(cv2.blur(edges, (3, 3)), 3),
             COLOUR * _colours(_shrunk(lab, grid).astype(np.float32)),
             CONTRAST * fine / 2,
             CONTRAST * _around(_shrunk(contrast, grid), 1),
             LOCATION * _locations(grid),
+            _around(edges, 1),
         ]
-        layout = _shrunk(edges, (4, 4))
+        layout = _shrunk(edges, (3, 3))
         return FeatureMap(np.concatenate(cues, axis=2, dtype=np.float32) / 2, unit((layout - layout.mean()).ravel()))
 
 
 def _shrunk(image: Floats | Pixels, grid: tuple[int, int], per_cell: int = 1) -> Floats:
-    return np.asarray(cv2.resize(image, (grid[0] * per_cell, grid[1] * per_cell), interpolation=cv2.INTER_AREA))
+    size = grid[0] * per_cell, grid[1] * per_cell
+    fours = range(0, image.shape[2], 4)  # the most channels that OpenCV averages at once
+    return np.dstack([cv2.resize(image[..., first : first + 4], size, interpolation=cv2.INTER_AREA) for first in fours])
 
 
 def _around(cells: Floats, step: int) -> Floats:
@@ -62,7 +64,7 @@ def _edges(image: Pixels, grid: tuple[int, int]) -> Floats:
     strength /= cv2.blur(strength, (CELL, CELL)) + EDGE_FLOOR
     centres = np.linspace(0, 2 * np.pi, ORIENTATIONS, endpoint=False, dtype=np.float32)
     votes = np.maximum(np.cos(doubled[..., None] - centres), 0) ** 2 * strength[..., None]
-    return np.sqrt(_shrunk(cv2.blur(votes, (5, 5)), grid) / 2)
+    return np.sqrt(np.abs(_shrunk(cv2.blur(votes, (5, 5)), grid)) / 2)
 
 
 def _colours(lab: Floats) -> Floats:

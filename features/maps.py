@@ -12,8 +12,13 @@ CELL = 14  # pixels on a cell's side: DINOv2's patch
 
 @dataclass(frozen=True)
 class FeatureMap:
-    cells: Floats  # (rows, columns, depth), each of unit length
-    summary: Floats  # (depth,), of unit length
+    cells: Floats  # (rows, columns, depth), each of about unit length
+    summary: Floats  # the whole picture, of unit length
+
+    @property
+    def kinds(self) -> Floats:
+        """The last of each cell's features, as many as the summary has. They say what the cell is a part of."""
+        return self.cells[..., -len(self.summary) :]
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,9 @@ class Window:
         """In the image."""
         return transform(self.to_image, corners_of((self.rows, self.columns)))
 
+    def flipped(self) -> "Window":
+        return Window(compose(self.to_image, np.array([[-1.0, 0, self.columns], [0, 1, 0]])), self.rows, self.columns)
+
     def finer(self, per_cell: int) -> Affine:
         """To the image from a picture of the window that has `per_cell` pixels on a cell's side."""
         return compose(self.to_image, scaling(1 / per_cell, 1 / per_cell))
@@ -82,20 +85,21 @@ def corners_of(shape: tuple[int, ...]) -> Points:
     return np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float64)
 
 
-def frame(
-    points: Points, shape: tuple[int, ...], cells: int, margin: float = 0, angle: float = 0, mirrored: bool = False
-) -> Window:
+def frame(points: Points, shape: tuple[int, ...] | None, cells: int, margin: float = 0, angle: float = 0) -> Window:
     """A window of about `cells` cells round the points, kept within an image of this shape as far as it can be.
 
     `margin` is a share of the points' size. The window's x axis lies at `angle` radians, clockwise on screen.
     """
     cos, sin = np.cos(angle), np.sin(angle)
-    axes = np.array([[cos, -sin], [sin, cos]]) * (-1 if mirrored else 1, 1)
-    turned, bounds = points @ axes, corners_of(shape) @ axes
+    axes = np.array([[cos, -sin], [sin, cos]])
+    turned = points @ axes
     extent = np.ptp(turned, axis=0)
     padding = margin * (extent + np.sqrt(extent.prod())) / 2
-    low = np.clip(turned.min(axis=0) - padding, bounds.min(axis=0), bounds.max(axis=0) - 1)
-    size = np.maximum(np.minimum(turned.max(axis=0) + padding, bounds.max(axis=0)) - low, 1)
+    low, high = turned.min(axis=0) - padding, turned.max(axis=0) + padding
+    if shape is not None:
+        bounds = corners_of(shape) @ axes
+        low, high = np.clip([low, high], bounds.min(axis=0), bounds.max(axis=0))
+    size = np.maximum(high - low, 1)
     side = max(np.sqrt(size.prod() / cells), size.max() * FEWEST_CELLS / cells)
     grid = np.maximum(np.round(size / side), FEWEST_CELLS)
     # Cells stretch by a few percent to fit the window exactly. A sliver is padded instead.

@@ -12,9 +12,9 @@ from toonfit.landmarks.pose import Pose, fit_pose, radius, squared_distances
 
 CANDIDATES = 16
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
-LOCATION_RADII = 0.35  # how far from its expected place a landmark is at a cost of one half
+LOCATION_RADII = 0.5  # how far from its expected place a landmark is at a cost of one half
 LOCATION_CAP = 4.0
-PAIR_WEIGHT = 0.4  # a landmark has many edges, and they say much the same
+PAIR_WEIGHT = 0.2  # a landmark has many edges, and they say much the same
 PAIR_CAP = 2.0  # a raised leg or a hidden part costs no more than this on each edge
 GRID_SLACK = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.25  # radii: how loosely the shape's modes follow the landmarks

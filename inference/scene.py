@@ -7,7 +7,7 @@ from toonfit.features.maps import Extractor
 from toonfit.features.views import View, Window, corners_of, frame, look
 
 SCENE_SIDE = 1024  # pixels on the longer side: enough for a close-up of a thing a quarter as long
-OVERVIEW_CELLS = (260, 600)  # the least and the most
+OVERVIEW_CELLS = (260, 800)  # the least and the most
 OVERVIEW_STEP = 21  # pixels of the photo to a cell, between those limits
 CLOSE_UP_CELLS = 440
 CLOSE_UP_MARGIN = 0.16

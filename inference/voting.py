@@ -1,7 +1,5 @@
 """Where to start registering: the landmarks vote for a position, scale, angle and mirroring."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from toonfit.features.arrays import Floats, Ints, Points
@@ -17,19 +15,12 @@ GIVE_RADII = 0.25  # this share of the radius,
 GIVE_COST = 0.35  # at this share of its response
 
 
-@dataclass(frozen=True)
-class Votes:
-    """The best pose and its mean response, for each turn (an angle and a mirroring)."""
-
-    poses: list[Pose]
-    strengths: Floats
-
-
-def vote(responses: Floats, mean: Points, angles: Floats, mirrorings: tuple[bool, ...]) -> Votes:
+def vote(responses: Floats, mean: Points, angles: Floats, mirrors: bool) -> list[tuple[float, Pose]]:
+    """For each angle and mirroring, the voters' mean response in the best pose, and that pose."""
     rows, columns, _ = responses.shape
     voters = spread_out(mean, VOTERS, np.zeros((1, 2)))
     maps = np.ascontiguousarray(np.maximum(responses[..., voters], 0).transpose(2, 0, 1), np.float32)
-    turns = [Pose(np.exp(1j * angle), 0, mirrored) for mirrored in mirrorings for angle in angles]
+    turns = [Pose(np.exp(1j * angle), 0, mirrored) for mirrored in (False, True)[: 1 + mirrors] for angle in angles]
     turned = np.array([turn.apply(mean[voters]) for turn in turns])
     largest = max(0.45 * max(rows, columns), SMALLEST_RADIUS * SCALE_STEP)
     scales = largest / SCALE_STEP ** np.arange(np.log(largest / SMALLEST_RADIUS) / np.log(SCALE_STEP))
@@ -42,7 +33,7 @@ def vote(responses: Floats, mean: Points, angles: Floats, mirrorings: tuple[bool
     for index, (turn, level) in enumerate(zip(turns, strengths.argmax(axis=0), strict=True)):
         row, column = divmod(places[level, index], columns)
         poses.append(Pose(turn.factor * scales[level], complex(column + 0.5, row + 0.5), turn.mirrored))
-    return Votes(poses, strengths.max(axis=0) / len(voters))
+    return list(zip((strengths.max(axis=0) / len(voters)).tolist(), poses, strict=True))
 
 
 @kernel

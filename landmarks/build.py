@@ -18,14 +18,13 @@ from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Example, Freedom, Model, Presence
 from toonfit.landmarks.pose import Pose, bend, fit_pose
 from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import Staged, stage
-from toonfit.landmarks.templates import Lesson, lesson_from, solve, targets_of
+from toonfit.landmarks.staging import Staged, stage_figure
+from toonfit.landmarks.templates import solve
+from toonfit.landmarks.training import Run, course_of, specimen_of
+from toonfit.landmarks.presence import look_of, presence_from_drawings
 
-Run: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # map, or a thread pool's
 Marks: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]
 
-LANDMARK_RIDGE = 30.0
-FOREGROUND_RIDGE = 30.0
 
 
 def build_model(
@@ -37,7 +36,7 @@ def build_model(
     freedom: Freedom = Freedom(),
     run: Run = map,
 ) -> Model:
-    staged: list[Staged] = list(run(partial(stage, extractor=extractor), figures))
+    staged: list[Staged] = list(run(partial(stage_figure, extractor=extractor), figures))
     traces = [trace_of(figure, views) for figure, views in zip(figures, staged, strict=True)]
     symmetric = selection.symmetry_of([figure.mask for figure in figures]) > selection.SYMMETRY
     group = merge_all([group_of(*pair) for pair in enumerate(traces)], not symmetric)
@@ -66,27 +65,13 @@ def build_model(
     on_contour = order < len(kept)
     names = (*(f"contour {n}" for n in range(len(kept))), *(f"inside {n}" for n in range(len(inside))), *marks)
     twins = selection.pair_up(reference, reflection)
-    far, near = lessons_of(examples, staged, twins)
+    course = course_of(list(map(specimen_of, examples, staged)), twins, run)
     return Model(
         label, extractor.spec, names, on_contour, order >= len(kept) + len(inside), twins, freedom, symmetric,
         tuple(examples), learn_shape(reference, examples, np.ones(len(examples)), on_contour),
-        solve(far, LANDMARK_RIDGE, FOREGROUND_RIDGE), solve(near, LANDMARK_RIDGE, FOREGROUND_RIDGE),
-        Presence(np.array([unit(sum(v.features.summary for v in s.near)) for s in staged]), 0.0, 1.0),
+        solve(course.far), solve(course.near),
+        presence_from_drawings(extractor.spec.kind, [look_of(v, v.window.share(f.mask, 2)) for f, s in zip(figures, staged) for v in s.near], figures),
     )
-
-
-def lessons_of(examples, staged, twins) -> tuple[Lesson, Lesson]:
-    def lesson(kind):
-        views, targets = [], []
-        for example, s in zip(examples, staged):
-            for view in getattr(s, kind):
-                flipped = np.linalg.det(view.window.to_image[:, :2]) < 0
-                views.append(view)
-                targets.append(targets_of(view, example.figure.mask, example.landmarks[twins] if flipped else example.landmarks))
-        return lesson_from(views, targets)
-
-    near = lesson("near")
-    return near.weighing(1) + lesson("far").weighing(1), near
 
 
 def trace_of(figure: Figure, staged: Staged) -> Trace:

@@ -18,6 +18,7 @@ class Example:
     mirrored: bool
     used: bool = True
     score: float = 1.0
+    chosen: bool = False  # by phase II, which replaces it when it runs again
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,10 @@ class Templates:
 class Presence:
     """What the thing looks like as a whole, and how alike a true one is expected to be."""
 
-    summaries: Floats  # (k, depth)
-    midpoint: float  # the evidence that scores 0.5
-    spread: float  # the evidence that multiplies the odds by e
+    look: Floats  # (2, depth): the mean summary of its close-ups, and the mean of the cells on it
+    weights: Floats  # (3,): the evidence in a likeness to each of those, and in the registration's score
+    midpoint: float  # the evidence that is as likely the thing as not
+    fit: float  # the registration's score for a typical one
 
 
 @dataclass(frozen=True)

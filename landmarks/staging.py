@@ -1,4 +1,4 @@
-"""The views of a figure that templates are learned from."""
+"""The views of a drawing or photo that templates are learned from."""
 
 import zlib
 from dataclasses import dataclass
@@ -6,68 +6,61 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Pixels
-from toonfit.features.geometry import compose, transform
+from toonfit.features.arrays import Pixels, Points
 from toonfit.features.maps import CELL, Extractor
-from toonfit.features.views import View, Window, corners_of, frame, look
+from toonfit.features.views import View, Window, frame, look
 from toonfit.landmarks.figure import Figure
 
-NEAR_CELLS = 440
+NEAR_CELLS = 440  # in a close-up: the thing is then about 20 cells long
+NEAR_MARGIN = 0.16
 FAR_CELLS = 130
 FAR_VIEWS = 3
-BACKDROP = 1
+FAR_MARGINS = (0.1, 0.7)  # so the thing is from 4 to 10 cells across, as it is in a whole photo
 SHADE = 0.0
 
 
 @dataclass(frozen=True)
 class Staged:
-    near: tuple[View, ...]  # the figure as it is, and mirrored
+    near: tuple[View, ...]  # a close-up, and its mirror image
     far: tuple[View, ...]  # small and turned
 
 
-def stage(figure: Figure, extractor: Extractor) -> Staged:
+def stage_figure(figure: Figure, extractor: Extractor) -> Staged:
     """The same figure always gives the same views."""
+    if not figure.drawn:
+        window = frame(figure.outline, figure.image.shape, NEAR_CELLS, NEAR_MARGIN)
+        return stage_photo(figure.image, look(figure.image, window, extractor), extractor)
     rng = np.random.default_rng(zlib.crc32(figure.mask.tobytes()))
-    shape = figure.image.shape
 
     def view(window: Window) -> View:
-        if not figure.drawn:
-            return look(figure.image, window, extractor)
         pixels = _on_backdrop(figure, window, rng)
         return View(window, pixels, extractor(pixels), np.ones((window.rows, window.columns), bool))
 
-    if figure.drawn:
-        near = [_around(figure, NEAR_CELLS, 0.2, 0, mirrored) for mirrored in (False, True)]
-    else:
-        cells = min(NEAR_CELLS * 1.2, shape[0] * shape[1] / CELL**2)
-        near = [frame(corners_of(shape), shape, round(cells), mirrored=mirrored) for mirrored in (False, True)]
+    near = frame(figure.outline, None, NEAR_CELLS, NEAR_MARGIN)
+    return Staged((view(near), view(near.flipped())), tuple(map(view, _turned(figure.outline, None, 0, rng))))
+
+
+def stage_photo(image: Pixels, close_up: View, extractor: Extractor) -> Staged:
+    rng = np.random.default_rng(zlib.crc32(close_up.pixels.tobytes()))
+    corners = close_up.window.corners()
+    thing = corners + (corners.mean(axis=0) - corners) * 2 * NEAR_MARGIN
+    far = tuple(look(image, window, extractor) for window in _turned(thing, image.shape, 0, rng))
+    return Staged((close_up, look(image, close_up.window.flipped(), extractor)), far)
+
+
+def _turned(points: Points, shape: tuple[int, ...] | None, angle: float, rng: np.random.Generator) -> list[Window]:
+    """Windows at angles spread round the circle, away from the upright, which the close-ups cover."""
     angles = (np.arange(FAR_VIEWS) + 0.5 + rng.random()) * 2 * np.pi / (FAR_VIEWS + 1)
-    far = [_around(figure, FAR_CELLS, rng.uniform(0.1, 0.3), angle, rng.random() < 0.5) for angle in angles]
-    return Staged(tuple(map(view, near)), tuple(map(view, far)))
-
-
-def _around(figure: Figure, cells: int, margin: float, angle: float, mirrored: bool) -> Window:
-    room = 4 * max(figure.mask.shape)  # the margin may reach beyond the figure
-    window = frame(figure.outline + room, (2 * room, 2 * room), cells, margin, angle, mirrored) if 0 else frame(figure.outline + room, (3 * room, 3 * room), cells, margin, angle, mirrored)
-    return Window(window.to_image - np.array([[0, 0, room], [0, 0, room]]), window.rows, window.columns)
+    windows = [frame(points, shape, FAR_CELLS, rng.uniform(*FAR_MARGINS), angle) for angle in angles]
+    return [window.flipped() if rng.random() < 0.5 else window for window in windows]
 
 
 def _on_backdrop(figure: Figure, window: Window, rng: np.random.Generator) -> Pixels:
     """A drawing against clutter, so that templates learn the thing and not the paper."""
     drawing, cover = window.cut(figure.image).astype(np.float32), window.share(figure.mask, CELL)[..., None]
-    height, width = drawing.shape[:2]
     if SHADE:
-        drawing = drawing * (1 - SHADE) + SHADE * (drawing / 255) * _clouds(height, width, rng)
-    if BACKDROP == 0:
-        back = np.full_like(drawing, 255)
-    elif BACKDROP == 1:
-        back = _clouds(height, width, rng)
-    else:
-        import skimage.data as d
-        im = [d.rocket, d.grass, d.gravel, d.brick, d.coffee, d.astronaut, d.camera, d.rocket][rng.integers(8)]()
-        im = im if im.ndim == 3 else np.dstack([im] * 3) * rng.uniform(.6, 1, 3)
-        back = cv2.resize(im.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
-    return np.asarray(np.clip(drawing * cover + back * (1 - cover), 0, 255), np.uint8)
+        drawing = drawing * (1 - SHADE) + SHADE * (drawing / 255) * _clouds(*drawing.shape[:2], rng)
+    return np.asarray(np.clip(drawing * cover + _clouds(*drawing.shape[:2], rng) * (1 - cover), 0, 255), np.uint8)
 
 
 def _clouds(height: int, width: int, rng: np.random.Generator) -> Pixels:

@@ -12,7 +12,9 @@ from toonfit.landmarks.pose import radius, squared_distances
 
 PARTS = 2  # on a cell's side: features tell where in the cell an edge runs
 SPOT_CELLS = 0.6  # a landmark's target is a Gaussian spot this wide, plus
-SPOT_RADII = 0.08  # this share of the thing's radius
+SPOT_RADII = 0.04  # this share of the thing's radius
+LANDMARK_RIDGE = 0.5
+FOREGROUND_RIDGE = 0.4
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ def lesson_from(views: Sequence[View], targets: Sequence[Floats], weights: Seque
     return Lesson(rows.T @ rows, rows.T @ (np.concatenate(targets, dtype=np.float32) * roots[:, None]))
 
 
-def solve(lesson: Lesson, landmark_ridge: float, foreground_ridge: float) -> Templates:
-    """Ridges are in units of the features' mean variance."""
+def solve(lesson: Lesson) -> Templates:
     count = lesson.gram[-1, -1]
     centre, base = lesson.gram[-1, :-1] / count, lesson.cross[-1] / count
     covariance = lesson.gram[:-1, :-1] / count - np.outer(centre, centre)
@@ -61,9 +62,9 @@ def solve(lesson: Lesson, landmark_ridge: float, foreground_ridge: float) -> Tem
     spots, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
 
     # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
-    landmarks = np.linalg.solve(covariance + landmark_ridge * ridge, cross[:, spots])
+    landmarks = np.linalg.solve(covariance + LANDMARK_RIDGE * ridge, cross[:, spots])
     landmarks /= (landmarks * cross[:, spots]).sum(axis=0) / (base[spots] + 1e-9) + 1e-9
-    foreground = np.linalg.solve(covariance + foreground_ridge * ridge, cross[:, parts])
+    foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
     foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)
     return Templates(
         np.vstack([landmarks, -centre @ landmarks]), np.vstack([foreground, base[parts] - centre @ foreground])

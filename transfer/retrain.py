@@ -1,68 +1,126 @@
 """Phase II: relearning shape and appearance from the photos that the model fits best."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from types import MappingProxyType
 
 import numpy as np
 
-from toonfit.features.arrays import Mask
-from toonfit.features.geometry import invert, rings_of, transform
-from toonfit.features.maps import CELL
+from toonfit.features.geometry import rings_of, transform
+from toonfit.features.maps import Extractor
 from toonfit.features.remembering import remembering
-from toonfit.features.views import unit
+from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
-from toonfit.inference.search import best_candidate
-from toonfit.landmarks.build import Run, lessons_of
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.model import Example, Model, Presence
+from toonfit.landmarks.model import Example, Model, Templates
+from toonfit.landmarks.presence import presence_from_photos
 from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import stage
-from toonfit.landmarks.templates import solve
+from toonfit.landmarks.staging import stage_figure, stage_photo
+from toonfit.landmarks.templates import Lesson, lesson_from, nothing_in, solve
+from toonfit.landmarks.training import Course, Run, Specimen, course_of, specimen_of
+from toonfit.transfer.choice import sort_pool
+from toonfit.transfer.hints import Hint as Hint
+from toonfit.transfer.hints import follow
 
-POOL_LIMIT = 80
-DRAWING_SHARE = 0.25
-LANDMARK_RIDGE = 5.0
-FOREGROUND_RIDGE = 5.0
-PHOTOS = 10
-ROUNDS = 2
-
-
-@dataclass(frozen=True)
-class Hint:
-    """What a person says of a photo, in the pixels of its scene. With nothing more said, it is accepted."""
-
-    present: bool = True
-    mask: Mask | None = None
-    landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+POOL_LIMIT = 80  # more photos cost time and memory, and the best ten are little better
+DRAWINGS_WORTH = 3.0  # in photos, all drawings together. They stay in, so that self-training cannot drift far
+SHAPE_WORTH = 3.0
+STRANGERS = 10  # photos without the thing that the far templates learn to ignore
+STRANGERS_WORTH = 0.2  # each, in photos of the thing
+ROUNDS = None
+PHOTOS = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    photos: int = 10
+    photos: int = 10  # the most to learn from
     rounds: int = 2
-    automatic: bool = True
-    templates: bool = True
-    appearance: bool = True
+    automatic: bool = True  # whether to choose photos by their score, besides those with a hint
+    templates: bool = True  # whether to relearn the landmarks' templates, besides the shape,
+    appearance: bool = True  # and the foreground's
 
 
-def retrain(model: Model, pool: Sequence[Scene], *, hints: Mapping[str, Hint] = MappingProxyType({}), plan: Plan = Plan(), run: Run = map) -> Model:
+def retrain(
+    model: Model,
+    pool: Sequence[Scene],
+    *,
+    hints: Mapping[str, Hint] = MappingProxyType({}),
+    plan: Plan = Plan(),
+    run: Run = map,
+) -> Model:
+    """Register the model to the pool, keep the best correspondences, and learn from them and its drawings.
+
+    If no photo shows the thing, the model itself comes back.
+    """
+    absent = [scene for scene in pool if not hints.get(scene.name, Hint()).present]
+    pool = [scene for scene in pool if scene not in absent and (plan.automatic or scene.name in hints)]
+    if not pool or plan.photos < 1:
+        return model
     extractor = remembering(pool[0].extractor)
-    staging = partial(stage, extractor=extractor)
-    drawings = [e for e in model.examples if e.figure.drawn and e.used]
-    far0, near0 = lessons_of(drawings, list(run(staging, [e.figure for e in drawings])), model.flip_order)
-    for _ in range(ROUNDS):
-        found = list(run(partial(best_candidate, model=model), pool))
-        order = sorted((i for i in range(len(pool)) if found[i].mask.any()), key=lambda i: -found[i].cues["near"])[:PHOTOS]
-        photos = [Example(Figure(pool[i].name, c.view.pixels, c.mask, rings_of(c.mask)[0], c.view.window.finer(CELL), False), c.landmarks, c.registration.pose.mirrored) for i in order for c in [found[i]]]
-        staged = list(run(staging, [e.figure for e in photos]))
-        far, near = lessons_of(photos, staged, model.flip_order)
-        weights = np.r_[np.full(len(drawings), DRAWING_SHARE / len(drawings)), np.full(len(photos), (1 - DRAWING_SHARE) / len(photos))]
-        model = replace(
-            model, examples=(*drawings, *photos), shape=learn_shape(model.shape.mean, [*drawings, *photos], weights, model.on_contour),
-            far=solve(far0.weighing(DRAWING_SHARE) + far.weighing(1 - DRAWING_SHARE), LANDMARK_RIDGE, FOREGROUND_RIDGE),
-            near=solve(near0.weighing(DRAWING_SHARE) + near.weighing(1 - DRAWING_SHARE), LANDMARK_RIDGE, FOREGROUND_RIDGE),
-            presence=Presence(np.array([unit(sum(v.features.summary for v in s.near)) for s in staged]), 0.0, 1.0),
-        )
+    vouched = np.array([scene.name in hints for scene in pool])
+    drawn, strangers = None, absent
+    for round_ in range(ROUNDS or plan.rounds):
+        found: list[Candidate] = list(run(lambda scene: follow(scene, model, hints.get(scene.name, Hint())), pool))
+        if round_ == 0:
+            alike, unlike = sort_pool(found, vouched, model.features.kind)
+            strangers = [*absent, *(pool[place] for place in np.flatnonzero(unlike))][:STRANGERS]
+            pool, found, vouched = np.array(pool)[alike].tolist(), np.array(found)[alike].tolist(), vouched[alike]
+        usable = [place for place, candidate in enumerate(found) if candidate.mask.any()]
+        best = sorted(usable, key=lambda place: (not vouched[place], -found[place].fit))[: PHOTOS or plan.photos]
+        if not best:
+            break
+        drawn = drawn or _course_of_drawings(model, extractor, run)
+        chosen = [(pool[place], found[place]) for place in best]
+        model = _relearned(model, drawn, chosen, strangers, extractor, plan, run)
+        if plan.templates or plan.appearance:
+            model = replace(model, presence=presence_from_photos(model.features.kind, [c.look for c in found], 0.9))
     return model
+
+
+def _course_of_drawings(model: Model, extractor: Extractor, run: Run) -> Course:
+    used = [example for example in model.examples if example.used and not example.chosen]
+    staged = run(partial(stage_figure, extractor=extractor), [example.figure for example in used])
+    return course_of(list(map(specimen_of, used, staged)), model.flip_order, run)
+
+
+def _relearned(
+    model: Model,
+    drawn: Course,
+    chosen: Sequence[tuple[Scene, Candidate]],
+    strangers: Sequence[Scene],
+    extractor: Extractor,
+    plan: Plan,
+    run: Run,
+) -> Model:
+    def specimen(pair: tuple[Scene, Candidate]) -> Specimen:
+        scene, found = pair
+        staged = stage_photo(scene.image, found.view, extractor)
+        staged = replace(staged, far=(*staged.far, scene.overview()))
+        return Specimen(found.mask_in(scene), transform(found.to_image, found.landmarks), staged)
+
+    given = [example for example in model.examples if not example.chosen]
+    drawings, photos = [example for example in given if example.used], [_example(*pair) for pair in chosen]
+    weights = np.r_[np.full(len(drawings), SHAPE_WORTH / len(drawings)), np.ones(len(photos))]
+    shape = learn_shape(model.shape.mean, [*drawings, *photos], weights, model.on_contour)
+    model = replace(model, examples=(*given, *photos), shape=shape)
+    if not (plan.templates or plan.appearance):
+        return model
+
+    seen = course_of(list(run(specimen, chosen)), model.flip_order, run)
+    far = drawn.far.weighing(DRAWINGS_WORTH) + seen.far.weighing(len(chosen))
+    near = drawn.near.weighing(DRAWINGS_WORTH) + seen.near.weighing(len(chosen))
+    if views := list(run(Scene.overview, strangers)):
+        empty = lesson_from(views, [nothing_in(view, len(model.names)) for view in views])
+        far += empty.weighing(STRANGERS_WORTH * min(len(views), len(chosen)))
+    new_far, new_near = run(solve, [far, near])
+
+    def merged(old: Templates, new: Templates) -> Templates:
+        return Templates((new if plan.templates else old).landmarks, (new if plan.appearance else old).foreground)
+
+    return replace(model, far=merged(model.far, new_far), near=merged(model.near, new_near))
+
+
+def _example(scene: Scene, found: Candidate) -> Example:
+    figure = Figure(scene.name, found.view.pixels, found.mask, rings_of(found.mask)[0], found.to_image, drawn=False)
+    return Example(figure, found.landmarks, found.mirrored, score=found.score, chosen=True)

@@ -1,0 +1,36 @@
+"""Which photos of an unlabelled pool show the drawn thing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from toonfit.features.arrays import Mask
+from toonfit.features.maps import FeatureKind
+from toonfit.features.views import unit
+from toonfit.inference.candidate import Candidate
+
+SAME_KIND = 0.45  # photos of one kind of thing are more alike than this, and different kinds less
+OTHER_KIND = 0.25
+LONE_DOUBT = 1.5  # log odds against a photo that has no like in the pool, shared among those that have
+
+
+def sort_pool(candidates: Sequence[Candidate], vouched: Mask, features: FeatureKind) -> tuple[Mask, Mask]:
+    """The photos that show the thing, and those that surely do not.
+
+    Drawings resemble photos only faintly, but photos resemble each other. So whole groups are judged at once.
+    `vouched` marks the photos that a person says show the thing.
+    """
+    odds = np.array([candidate.odds for candidate in candidates])
+    if features == "classic":  # edges and colour do not say what kind of thing a photo shows
+        return vouched | (odds > 0), np.zeros_like(vouched)
+    looks = np.array([candidate.look.ravel() for candidate in candidates]) / np.sqrt(2)
+    seeds = vouched
+    if not seeds.any():
+        groups = (looks @ looks.T > SAME_KIND) | np.eye(len(looks), dtype=bool)
+        support = (groups @ odds - LONE_DOUBT) / groups.sum(axis=1)
+        if support.max() < 0:
+            return seeds, seeds
+        # Among convincing groups a large one is the safer: one lucky photo should not outvote ten.
+        seeds = groups[np.argmax(support * (1 - 0.5 / groups.sum(axis=1)))]
+    likeness = looks @ unit(looks[seeds].mean(axis=0))
+    return vouched | (likeness > SAME_KIND), ~vouched & (likeness < OTHER_KIND)

@@ -1,0 +1,41 @@
+"""Registering a photo in the light of what a person says of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from toonfit.features.arrays import Mask
+from toonfit.features.geometry import invert, transform
+from toonfit.inference.candidate import Candidate
+from toonfit.inference.scene import Scene
+from toonfit.inference.search import best_candidate
+from toonfit.landmarks.model import Model
+from toonfit.landmarks.pose import fit_pose, radius, squared_distances
+
+DRAG_REACH = 0.2  # radii: a landmark that was put right takes its neighbours within this along
+
+
+@dataclass(frozen=True)
+class Hint:
+    """What a person says of a photo, in the pixels of its scene. With nothing more said, it is accepted."""
+
+    present: bool = True
+    mask: Mask | None = None
+    landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+def follow(scene: Scene, model: Model, hint: Hint) -> Candidate:
+    found = best_candidate(scene, model, hint.mask)
+    given = [place for place, name in enumerate(model.names) if name in hint.landmarks]
+    if not given:
+        return found
+    true = transform(invert(found.to_image), np.array([hint.landmarks[model.names[place]] for place in given]))
+    points = found.landmarks
+    pull = np.exp(-squared_distances(points, points[given]) / (2 * (DRAG_REACH * radius(points)) ** 2 + 1e-9))
+    points = points + pull @ (true - points[given]) / np.maximum(pull.sum(axis=1, keepdims=True), 1)
+    points[given] = true
+    # The pose that fits better explains more of the points' spread, and so is the larger.
+    sides = (False, True) if model.mirrors else (False,)
+    mirrored = max(sides, key=lambda side: fit_pose(model.shape.mean, points, side).scale)
+    return replace(found, landmarks=points, mirrored=mirrored)
