@@ -1,4 +1,10 @@
+from . import classify as classify
+from .curves import curve as curve
 from .demonstration import demo as demo
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .exporting import Export as Export
+from .exporting import export as export
 from .features.errors import ToonfitError as ToonfitError
 from .inspection import ModelSummary as ModelSummary
 from .inspection import inspect as inspect

@@ -1,5 +1,6 @@
 """Spreading the photos over a dask.distributed cluster, whose workers see them at the same paths."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +14,7 @@ from toonfit.parallel import ahead, one_core_each
 
 try:
     import distributed
+    from distributed.comm import CommClosedError
 except ImportError:
     raise ToonfitError('--scheduler needs the cluster extra. In a clone of toonfit: pip install ".[cluster]"') from None
 
@@ -33,15 +35,20 @@ def cluster_search(address: str, locator: Locator, root: Path) -> Iterator[Searc
         except TimeoutError:
             raise ToonfitError(f"The scheduler at {address} has no workers.") from None
         # As a task's result, the models reach each worker once, and come back if their holders die.
-        shared = client.submit(partial(_checked, locator, root, version("toonfit")), pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(partial(_checked, locator, root, version("toonfit")), pure=False)
         if refusal := shared.exception():
             raise ToonfitError(f"A worker cannot start: {refusal}")
 
         def search(tasks: Iterable[Task]) -> Iterator[Outcome]:
             futures = ((task, client.submit(partial(_search, task), shared, pure=False)) for task in tasks)
-            return (_outcome(task, future, address) for task, future in ahead(futures, UNDER_WAY))
+            return (_outcome(task, future) for task, future in ahead(futures, UNDER_WAY))
 
-        yield search
+        try:
+            yield search
+        except (distributed.CancelledError, distributed.client.ClosedClientError, CommClosedError):
+            raise ToonfitError(f"The cluster at {address} was lost. The same command continues from here.") from None
 
 
 def _checked(locator: Locator, root: Path, release: str) -> Locator:
@@ -58,11 +65,9 @@ def _search(task: Task, locator: Locator) -> Outcome:
         return locator(task)
 
 
-def _outcome(task: Task, future: Any, address: str) -> Outcome:
+def _outcome(task: Task, future: Any) -> Outcome:
     try:
         outcome: Outcome = future.result()
     except distributed.KilledWorker:
         return failure(task, "each worker that tried it died")
-    except (distributed.CancelledError, OSError):
-        raise ToonfitError(f"The cluster at {address} was lost. The same command continues from here.") from None
     return outcome

@@ -49,6 +49,14 @@ def paths_in(sources: object) -> list[StrPath]:
     return [source for source in listed if isinstance(source, str | os.PathLike)]
 
 
+def by_subfolder(names: Iterable[str]) -> dict[str, list[str]]:
+    """Names by their first folder, which is "" for those in none."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(name.partition("/")[0] if "/" in name else "", []).append(name)
+    return groups
+
+
 def trace_drawings(drawings: Named, run: Map, progress: Progress, notify: Notify) -> list[Figure]:
     """The figure in each drawing. One that is unreadable or blank is named and left out."""
     if len(drawings.names) > MAX_DRAWINGS:

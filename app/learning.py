@@ -10,7 +10,7 @@ from toonfit.features.extractors import open_extractor
 from toonfit.features.geometry import transform
 from toonfit.features.maps import Extractor, FeatureKind
 from toonfit.inference.scene import Scene
-from toonfit.inputs import Named, Sources, named, paths_in, trace_drawings
+from toonfit.inputs import Named, Sources, by_subfolder, named, paths_in, trace_drawings
 from toonfit.landmarks.build import build_model
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.listing import StrPath, as_text, find_drawings, find_photos
@@ -127,6 +127,11 @@ def _label(name: str | None, start: Model | None, drawings: object, sheets: Name
         return start.label
     if name is None:
         given = paths_in(drawings)
+        if len(given) == 1 and len(groups := by_subfolder(sheets.names)) > 1 and "" not in groups:
+            raise ToonfitError(
+                f"{given[0]} has {len(groups)} subfolders, and a model is of one thing. "
+                f"Give one of them, such as {min(groups)}, or --name if they all show the same thing."
+            )
         one_file = len(given) == 1 and Path(given[0]).is_file()
         name = Path(given[0]).stem if one_file else (sheets.root and sheets.root.name) or "object"
     if not name.strip():

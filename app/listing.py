@@ -93,13 +93,16 @@ def _walk(folder: Path, suffixes: Collection[str], skipped: set[str]) -> Iterato
     except OSError:
         yield folder  # reading it fails, so the user is told and no photo goes missing in silence
         return
-    skipped = skipped | {os.path.realpath(folder)}  # a link back to a parent would never end
+    real = Path(os.path.realpath(folder))
+    skipped = skipped | {str(real)}  # a link back to a parent would never end
     for name, is_folder in children:
         path = folder / name
         if is_folder:
             if not is_ignored(path) and os.path.realpath(path) not in skipped:
                 yield from _walk(path, suffixes, skipped)
-        elif path.suffix.lower() in suffixes or (not path.suffix and _opens(path)):
+        elif (path.suffix.lower() in suffixes or (not path.suffix and _opens(path))) and str(
+            real / name
+        ) not in skipped:
             yield path
 
 

@@ -1,13 +1,12 @@
 """Learning and localizing in one go, and again after a person has corrected the results."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from toonfit.features.errors import ToonfitError
 from toonfit.features.maps import FeatureKind
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
-from toonfit.inputs import named
+from toonfit.inputs import by_subfolder, named
 from toonfit.learning import learn, learn_from_photos
 from toonfit.listing import PhotoList, StrPath, find_drawings, find_photos
 from toonfit.localizing import localize
@@ -46,19 +45,15 @@ def run(
     check_output_folder(output, RESULTS_KIND)
     listed = find_photos(photos, exclude=[drawings, output])
     sheets = find_drawings(drawings, exclude=[listed.root, output])
-    classes = _classes(sheets, notify) or {
-        Path(drawings).stem if Path(drawings).is_file() else sheets.root.name: sheets
-    }
-    if len(classes) > 1 and (name is not None or accepted is not None):
-        raise ToonfitError(
-            f"{drawings} has a subfolder for each of {len(classes)} classes. --name and --accepted fit one."
-        )
+    classes = _classes(Path(drawings), sheets, notify) if name is None else {name: sheets}
+    if len(classes) > 1 and accepted is not None:
+        raise ToonfitError(f"{drawings} has {len(classes)} classes, and a list of accepted photos is for one.")
     points = {} if landmarks is None else read_marks(landmarks, named(sheets, find_drawings))
     models = [
         learn(
             own,
             listed,
-            name=label if name is None else name,
+            name=label,
             landmarks={drawing: points[drawing] for drawing in own.names if drawing in points} or None,
             features=features,
             upright=upright,
@@ -125,11 +120,11 @@ def relearn(
     )
 
 
-def _classes(drawings: PhotoList, notify: Notify) -> dict[str, PhotoList]:
-    """The drawings by subfolder, or nothing if some lie outside every subfolder."""
-    names = defaultdict(list)
-    for name in drawings.names:
-        names[name.partition("/")[0] if "/" in name else ""].append(name)
-    if "" in names and len(names) > 1:
-        notify(Note(f"{names[''][0]} is in no subfolder, so all of {drawings.root} is read as drawings of one thing."))
-    return {} if "" in names else {label: PhotoList(drawings.root, own) for label, own in names.items()}
+def _classes(given: Path, drawings: PhotoList, notify: Notify) -> dict[str, PhotoList]:
+    """A class for each subfolder, or only one if some drawings lie outside every subfolder."""
+    groups = by_subfolder(drawings.names)
+    if "" not in groups:
+        return {label: PhotoList(drawings.root, names) for label, names in groups.items()}
+    if len(groups) > 1:
+        notify(Note(f"{groups[''][0]} is in no subfolder, so all of {given} is read as drawings of one thing."))
+    return {given.stem if given.is_file() else drawings.root.name: drawings}

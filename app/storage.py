@@ -15,7 +15,7 @@ from toonfit.listing import OWNER_FILE, PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath
 MADE_BY = "Made by toonfit"  # in the header of a picture written outside our folders, so that it may be replaced
 _LOCK_FILE = ".toonfit.lock"
 _PARTIAL = ".toonfit-partial"
-_LITTER = {_LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini"}
+_LITTER = {OWNER_FILE, _LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def check_output_folder(path: StrPath, kind: str) -> Path:
     if (path / OWNER_FILE).is_file():
         if (held := (path / OWNER_FILE).read_text("utf-8", "replace").strip()) != kind:
             raise ToonfitError(f"{path} holds toonfit's {held}, not its {kind}. Choose a new or empty folder.")
-    elif any(child.name not in _LITTER and not child.name.endswith((_PARTIAL, OWNER_FILE)) for child in path.iterdir()):
+    elif any(child.name not in _LITTER and not child.name.endswith(_PARTIAL) for child in path.iterdir()):
         raise ToonfitError(f"{path} holds files that toonfit did not make. Choose a new or empty folder.")
     return path
 
@@ -79,6 +79,8 @@ def owned_folder(path: StrPath, kind: str) -> Iterator[Path]:
     except Timeout:
         raise ToonfitError(f"Another toonfit run is writing to {path}. Wait for it, or choose another.") from None
     with lock:
+        for leftover in path.glob(f".*{_PARTIAL}"):  # of a run that was killed
+            leftover.unlink(missing_ok=True)
         if not (path / OWNER_FILE).exists():
             write_bytes(path / OWNER_FILE, f"{kind}\n".encode())
         yield path

@@ -138,6 +138,7 @@ def test_listing_takes_photos_at_any_depth_and_nothing_else(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "deep/loop").symlink_to(tmp_path)
     assert find_photos(tmp_path, exclude=[tmp_path / "x"]).names == wanted
+    assert find_photos(tmp_path, exclude=[tmp_path / "x", tmp_path / "a.jpg"]).names == wanted[1:]
 
 
 def test_several_inputs_are_named_from_their_common_parent_once_each(fish_photos):

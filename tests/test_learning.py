@@ -158,6 +158,14 @@ def test_run_gives_each_subfolder_its_model_and_points_and_skips_the_drawings(fi
     assert len(list(results)) == 4
 
 
+def test_learn_asks_whether_subfolders_show_one_thing(tmp_path):
+    for style in ("pen", "paint"):
+        write_fish_drawings(tmp_path / style)
+    with pytest.raises(ToonfitError, match="2 subfolders"):
+        toonfit.learn(tmp_path, features="classic")
+    assert len(toonfit.inspect(toonfit.learn(tmp_path, name="cod", features="classic")).drawings) == 4
+
+
 def test_relearning_follows_advice_and_localizes_again(fish_model, fish_photos, tmp_path):
     out = toonfit.localize(fish_photos, fish_model, tmp_path / "out", min_score=0.1).folder
     stages = set()

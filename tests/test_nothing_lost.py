@@ -36,6 +36,7 @@ main()
         "localize photos -m model -o .",
         "localize photos -m model -o notes.txt",
         "localize photos -m model -o exported",
+        "localize photos -m model -o models",
         "run fish photos -o fish",
         "demo -o photos",
         "inspect model -o photos/0.png",
@@ -45,6 +46,7 @@ main()
 def test_no_command_overwrites_what_it_did_not_make(fish_photos, fish_file, tmp_path, monkeypatch, command, line):
     write_fish_drawings(tmp_path / "fish")
     shutil.copy(fish_file, tmp_path / "model")
+    shutil.copytree(fish_file.parent, tmp_path / "models")
     (tmp_path / "notes.txt").write_text("mine")
     with owned_folder(tmp_path / "exported", "export"):
         pass
