@@ -8,7 +8,7 @@ from toonfit.features.arrays import Affine, Floats, Mask, Points
 from toonfit.features.geometry import fill, rings_of, transform
 from toonfit.features.maps import CELL
 from toonfit.features.views import View
-from toonfit.inference.outlining import likelihood, on_landmarks, to_pixels
+from toonfit.inference.outlining import belief_in, on_landmarks, to_pixels
 from toonfit.inference.proposal import UPRIGHT, Guess, Proposal, favour, turn_between
 from toonfit.inference.registration import Registration, register
 from toonfit.inference.scene import Scene
@@ -74,7 +74,7 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
 
     allowed = view.window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
     points, ring = fit.points * CELL, fit.points[model.on_contour]
-    belief = likelihood(view, foreground, ring)
+    belief = belief_in(view, foreground, ring)
     if known is None:
         mask = on_landmarks(to_pixels(view.pixels, belief, allowed), points)
     else:
@@ -92,8 +92,6 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
     polygon = fill([ring * CELL], mask.shape) & allowed
     agreement = (polygon & mask).sum() / max((polygon | mask).sum(), 1)
     quality = float((belief > 0.25).sum() / max((belief > -0.25).sum(), 1))
-    global CUES
-    CUES = dict(agree=agreement, sure=quality, fit=fit.score / model.presence.fit, conf=confidence.mean(), odds=evidence(model.presence, look, fit.score), like=proposal.likeness, far=best.score/ model.presence.fit)
     return Candidate(
         view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, look, evidence(model.presence, look, fit.score), quality
     )

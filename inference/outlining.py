@@ -1,49 +1,72 @@
-"""Growing an outline from registered landmarks."""
+"""Growing an outline from registered landmarks: first on the grid of cell parts, then pixel by pixel."""
 
 import cv2
 import numpy as np
 
 from toonfit.features.arrays import Floats, Mask, Pixels, Points
 from toonfit.features.geometry import fill
-from toonfit.features.maps import CELL
 from toonfit.features.views import View
+from toonfit.inference.colours import colour_odds
 from toonfit.inference.graphcut import cut
 from toonfit.landmarks.pose import radius
 from toonfit.landmarks.templates import PARTS
 
-SHAPE_WEIGHT = 1.0
-SHAPE_REACH = 0.35
-OWN_WEIGHT = 1.0
-OWN_RIDGE = 0.5
-COLOUR_WEIGHT = 0.25
-EDGE_WEIGHT = 3.0
-BIAS = 0.0
+SHAPE_REACH = 0.35  # radii outside the landmarks' polygon at which it outweighs a sure foreground template
+SHAPE_LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
+OWN_RIDGE = 2.0
+BIAS = -0.03  # features spread a thing a little past its edge
+BELIEF_ODDS = 4.0  # log odds of a pixel whose belief is 1
+COLOUR_ROUNDS = 2
+LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
+EDGE_WEIGHT = 14.0  # cost of cutting between two pixels of one colour
+EDGE_FLOOR = 0.05  # and the share of it left at the strongest edge, which keeps thin legs cheap
+EDGE_CONTRAST = 1.5  # the step, in the picture's mean steps, at which the cost is halved
+STRAY_PIECE = 0.1  # a piece of the mask needs this share of the main piece's landmarks
 
 
-def nearness(ring: Points, shape: tuple[int, ...]) -> Floats:
-    """Signed distance to the landmarks' polygon, in radii and positive inside, on the grid of cell parts."""
+def shape_prior(ring: Points, shape: tuple[int, ...]) -> Floats:
+    """From the signed distance to the polygon through the contour landmarks, for each part of each cell."""
     inside = fill([ring * PARTS], shape).astype(np.uint8)
     cv2.polylines(inside, [np.floor(ring * PARTS).astype(np.int32)], True, 1)
     distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
-    return np.clip((distance - 0.5) / (PARTS * radius(ring) + 1e-6), -9, 9)
+    reach = SHAPE_REACH * PARTS * radius(ring) + 0.5
+    return np.asarray(np.clip(distance - 0.5, *np.multiply(SHAPE_LIMITS, reach)) / reach, np.float32)
 
 
-def likelihood(view: View, foreground: Floats, ring: Points) -> Floats:
-    """Above 0 on the instance whose contour landmarks are `ring`, for each part of each cell."""
+def belief_in(view: View, foreground: Floats, ring: Points) -> Floats:
+    """Above 0 on the instance whose contour landmarks are `ring`, for each part of each cell.
+
+    Shape and the class's foreground template label the cells. A regression on this view alone then spreads the
+    labels to cells that look the same.
+    """
     rows, columns = view.seen.shape
-    near = nearness(ring, foreground.shape) / SHAPE_REACH
-    prior = SHAPE_WEIGHT * np.clip(near, -3, 0.5)
-    belief = foreground + prior * 0.5
+    prior = shape_prior(ring, foreground.shape)
+    labels = np.tanh(3 * (foreground + prior * FIRST)).reshape(rows, PARTS, columns, PARTS).mean(axis=(1, 3)).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
     cells = cells - cells.mean(axis=0)
-    kernel = cells @ cells.T
-    smoother = kernel @ np.linalg.inv(kernel + OWN_RIDGE * 4 * np.eye(len(kernel), dtype=np.float32))
-    for _ in range(2):
-        labels = np.tanh(3 * belief).reshape(rows, PARTS, columns, PARTS).mean(axis=(1, 3)).ravel()
-        own = (smoother @ (labels - labels.mean()) + labels.mean()).reshape(rows, columns).astype(np.float32)
-        own = cv2.resize(own, foreground.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        belief = (foreground + OWN_WEIGHT * own + prior) / (1 + OWN_WEIGHT) + BIAS
-    return belief.astype(np.float32)
+    kernel = cells @ cells.T + OWN_RIDGE * np.eye(len(cells), dtype=np.float32)
+    own = labels - OWN_RIDGE * np.linalg.solve(kernel, labels - labels.mean())
+    own = cv2.resize(own.reshape(rows, columns), foreground.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    return np.asarray((foreground + OWN * own + prior) / (1 + OWN) + BIAS, np.float32)
+
+
+FIRST = 0.7
+OWN = 1.0
+
+
+def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask) -> Mask:
+    """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
+    coarse = BELIEF_ODDS * cv2.resize(belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
+    planes[0] *= LIGHTNESS
+    odds = coarse
+    for _ in range(COLOUR_ROUNDS):
+        odds = coarse + colour_odds(planes, odds * allowed)
+    planes = np.array([cv2.GaussianBlur(plane, (3, 3), 0.5) for plane in planes])
+    steps = [(np.diff(planes, axis=axis) ** 2).sum(axis=0) for axis in (2, 1)]
+    typical = float(EDGE_CONTRAST * np.sqrt(steps[0]).mean() + 0.5) ** 2
+    across, down = (EDGE_WEIGHT * (EDGE_FLOOR + typical / (typical + step)) for step in steps)
+    return cut(np.where(allowed, odds, np.float32(-np.inf)), across, down)
 
 
 def on_landmarks(mask: Mask, points: Points) -> Mask:
@@ -52,21 +75,5 @@ def on_landmarks(mask: Mask, points: Points) -> Mask:
     x, y = np.clip(points, 0, np.array(mask.shape[::-1]) - 1).astype(int).T
     held = np.bincount(pieces[y, x], minlength=count)
     held[0] = 0
-    return (held >= max(0.1 * held.max(), 1))[pieces]
-
-
-def to_pixels(pixels: Pixels, belief: Floats, inside: Mask) -> Mask:
-    """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
-    belief = cv2.resize(belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
-    lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
-    bins = (lab[..., 0] >> 4).astype(np.int32) << 10 | (lab[..., 1] >> 3).astype(np.int32) << 5 | lab[..., 2] >> 3
-    counts = [np.bincount(bins[side], minlength=1 << 14) + 0.0 for side in (belief > 0.15, (belief < -0.15) & inside)]
-    odds = np.log((counts[0] / (counts[0].sum() + 1) + 2e-4) / (counts[1] / (counts[1].sum() + 1) + 2e-4))
-    unary = 4 * belief + 4 * COLOUR_WEIGHT * np.clip(odds, -3, 3).astype(np.float32)[bins] / 2
-    unary[~inside] = -50
-    colours = lab.astype(np.float32)
-    ones = np.ones(3, np.float32)
-    across, down = (np.diff(colours, axis=axis) ** 2 @ ones for axis in (1, 0))
-    typical = across.mean() + down.mean() + 1
-    costs = [EDGE_WEIGHT * 2 * (0.15 + np.exp(-change / typical)) for change in (across, down)]
-    return cut(unary.astype(np.float32), *costs)
+    kept: Mask = (held >= max(STRAY_PIECE * held.max(), 1))[pieces]
+    return kept

@@ -7,17 +7,21 @@ import numpy as np
 from toonfit.features.arrays import Floats, Mask, Points
 from toonfit.features.geometry import rings_of, transform
 from toonfit.features.views import View
-from toonfit.inference.outlining import likelihood, on_landmarks
+from toonfit.inference.outlining import on_landmarks, shape_prior
 from toonfit.inference.registration import register
 from toonfit.inference.voting import vote
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.presence import look_of
-from toonfit.landmarks.templates import PARTS
+from toonfit.landmarks.presence import evidence, look_of
+from toonfit.landmarks.templates import PARTS, respond
+from toonfit.landmarks.pose import Pose
 
 ANY_ANGLE = np.linspace(-np.pi, np.pi, 16, endpoint=False)
 UPRIGHT = np.radians([-22.5, 0, 22.5])
 TURN_COST = 0.1  # the share of its score that an upside-down pose gives up: most things in photos are upright
 POSES_REGISTERED = 3
+ROUGH = 0.7
+FOCUS = 0.6  # cells less like the thing than this share of the likest one are muted
+FIT_PROMISE = 0.4  # the weight of the registration's score, beside the likeness
 DISTINCT = np.radians(40)  # nearer angles lead to the same registration
 
 
@@ -36,25 +40,56 @@ class Proposal:
     guesses: tuple[Guess, ...]  # best first
     cover: Mask  # its rough mask, on the overview's cell parts
     extent: Points  # in the photo: what a close-up must hold
-    likeness: float  # of the cells under the mask to the thing's
+    promise: float  # how much it deserves a close-up
+    odds: float  # the log odds that it is the thing, as far as the overview tells
 
 
-def propose(overview: View, model: Model, responses: Floats, foreground: Floats) -> Proposal:
-    """The best place for the model, given its far templates' responses to the overview."""
-    mean, to_image = model.shape.mean, overview.window.to_image
-    votes = vote(responses, mean, ANY_ANGLE if model.freedom.turns else UPRIGHT, model.mirrors)
-    starts = []
-    for _, pose in sorted(votes, key=lambda pair: -pair[0] * favour(pair[1].angle)):
-        if not any(pose.mirrored == s.mirrored and turn_between(pose.angle, s.angle) < DISTINCT for s in starts):
-            starts.append(pose)
-    fits = [register(responses, model.shape, pose.apply(mean), pose.mirrored) for pose in starts[:POSES_REGISTERED]]
-    fits.sort(key=lambda fit: -fit.score * favour(fit.pose.angle))
-    best = fits[0].points
-    cover = on_landmarks(likelihood(overview, foreground, best[model.on_contour]) > 0, best * PARTS)
-    extent = np.vstack([best, *(ring / PARTS for ring in rings_of(cover))])
-    guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)
-    likeness = float(look_of(overview, cover)[1] @ model.presence.look[1])
-    return Proposal(guesses, cover, transform(to_image, extent), likeness)
+@dataclass(frozen=True)
+class Survey:
+    """A model's far templates' responses to a whole photo."""
+
+    model: Model
+    overview: View
+    responses: Floats  # (rows, columns, landmarks)
+    foreground: Floats  # for each part of each cell
+    likeness: Floats  # of each cell to the thing
+
+    @property
+    def peak(self) -> float:
+        return float(self.likeness.max())
+
+    def within(self, parts: Mask) -> "Survey":
+        """As if there were nothing outside these cell parts."""
+        cells = parts.reshape(len(self.likeness), PARTS, -1, PARTS).mean(axis=(1, 3), dtype=np.float32)
+        responses, foreground = self.responses * cells[..., None], np.where(parts, self.foreground, -1)
+        return Survey(self.model, self.overview, responses, foreground, self.likeness * cells)
+
+    def propose(self) -> Proposal:
+        """The best place for the model."""
+        model, mean, to_image = self.model, self.model.shape.mean, self.overview.window.to_image
+        # The templates tell one part from another, and answer to any creature's head. Likeness says whose it is.
+        responses = self.responses * np.clip(self.likeness / (FOCUS * self.peak + 1e-6), 0, 1)[..., None] ** 2
+        votes = vote(responses, mean, ANY_ANGLE if model.freedom.turns else UPRIGHT, model.mirrors)
+        starts: list[Pose] = []
+        for _, pose in sorted(votes, key=lambda pair: -pair[0] * favour(pair[1].angle)):
+            if all(pose.mirrored != s.mirrored or turn_between(pose.angle, s.angle) > DISTINCT for s in starts):
+                starts.append(pose)
+            if len(starts) == POSES_REGISTERED:
+                break
+        fits = [register(responses, model.shape, pose.apply(mean), pose.mirrored) for pose in starts]
+        best, *_ = fits = sorted(fits, key=lambda fit: -fit.score * favour(fit.pose.angle))
+        prior = shape_prior(best.points[model.on_contour], self.foreground.shape)
+        cover = on_landmarks(self.foreground + ROUGH * prior > 0, best.points * PARTS)
+        extent = np.vstack([best.points, *(ring / PARTS for ring in rings_of(cover))])
+        guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)
+        likeness = float(look_of(self.overview, cover if cover.any() else prior > 0)[1] @ model.presence.afar)
+        odds = evidence(model.presence, model.presence.look * likeness, best.score)
+        return Proposal(guesses, cover | (prior > 0), transform(to_image, extent), likeness + FIT_PROMISE * best.score, odds)
+
+
+def survey(overview: View, model: Model) -> Survey:
+    likeness = overview.features.kinds @ model.presence.afar * overview.seen
+    return Survey(model, overview, *respond(overview, model.far), likeness)
 
 
 def favour(angle: float) -> float:

@@ -1,113 +1,94 @@
 """Finding every instance of some models in a photo."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from toonfit.features.arrays import Mask
-from toonfit.features.geometry import fill, rings_of, transform
+from toonfit.features.geometry import fill, rings_of, signed_area, transform
 from toonfit.inference.candidate import Candidate, examine, score_of
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, Finding, Instance
-from toonfit.inference.proposal import propose
+from toonfit.inference.proposal import Survey, survey
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.presence import evidence
-from toonfit.landmarks.templates import PARTS, respond
+from toonfit.landmarks.templates import PARTS
 
-FOCUS = 0.6
-DEBUG = False
 MISSES = 2  # proposals that come to nothing before the search ends
 MOST_PROPOSALS = 60  # more things than this are too small to tell apart in the overview
-BENEFIT_OF_DOUBT = 2.0  # log odds that a close-up may add to what the overview suggests
-FURTHER_FIT = 0.55  # the share of a typical score that a further instance needs in the overview,
-FURTHER_FIT_CLOSE = 0.65  # and in its close-up: the leftovers of a found one look like the thing but do not fit it
-SHARED = 0.4  # the share of an outline under a better one, above which both are one object
+# A close-up costs a network pass, so a proposal must have this much promise. Once something has been found,
+# missing a further one matters less than the time.
+FIRST_PROMISE = 0.5
+FURTHER_PROMISE = 0.7
+FURTHER_PEAK = 0.25  # and some cell must be this like the thing for there to be a proposal at all
+FURTHER_FIT = 0.65  # share of a typical score: the leftovers of a found one look like the thing but do not fit it
+SHARED = 0.4  # the share of the larger of two outlines that both cover, above which they are one object
 SPECK = 0.002  # of the outline's area: smaller rings are noise
-SMOOTHING = 0.8  # close-up pixels by which the outline may be simplified
+SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified
 
 
 def find_instances(
     scene: Scene, models: Sequence[Model], *, min_score: float = DEFAULT_MIN_SCORE, max_instances: int | None = None
 ) -> Finding:
-    """Each object goes to the model that fits it best."""
-    best, accepted = 0.0, []
-    for place, model in enumerate(models):
-        kept = 0
-        for score, candidate in _search(scene, model, min_score):
+    """Each object goes to the model that fits it best. A `min_score` under the default admits a best guess."""
+    surveys = [survey(scene.overview(), model) for model in models]
+    best, accepted = 0.0, list[tuple[Candidate, int]]()
+    for place in sorted(range(len(models)), key=lambda place: -surveys[place].peak):
+        for score, candidate in _search(scene, surveys[place], min_score, first=not accepted):
             best = max(best, score)
-            if candidate is not None:
-                accepted.append((candidate.odds, _instance(scene, place, score, candidate)))
-    instances = [instance for _, instance in sorted(accepted, key=lambda pair: -pair[0])]
-    if len(models) > 1:
+            accepted += [] if candidate is None else [(candidate, place)]
+    accepted.sort(key=lambda pair: -pair[0].odds)
+    instances = [_instance(scene, place, candidate) for candidate, place in accepted]
+    if len({instance.model for instance in instances}) > 1:
         instances = _one_for_each_object(instances, scene.image.shape)
     instances.sort(key=lambda instance: -instance.score)
-    return Finding(instances[0].score if instances else best, tuple(instances[:max_instances]))
+    wanted = [instance for instance in instances if instance.score >= min_score]
+    return Finding(instances[0].score if instances else best, tuple(wanted[:max_instances]))
 
 
 def best_candidate(scene: Scene, model: Model, known: Mask | None = None) -> Candidate:
     """The likeliest instance, however poor. Given its true mask, the landmarks that go with that."""
-    overview = scene.overview()
-    responses, foreground = respond(overview, model.far)
-    near = None
-    if known is not None:
-        reach = max(round(np.sqrt(known.sum()) / 8), 1)
-        near = np.asarray(cv2.dilate(known.astype(np.uint8), np.ones((reach, reach), np.uint8)) > 0)
-        responses = responses * overview.window.share(near, 1)[..., None]
-        foreground = overview.window.share(known, PARTS) * 2 - 1
-    proposal = propose(overview, model, responses, foreground)
-    if known is not None:
-        from dataclasses import replace
-        proposal = replace(proposal, extent=np.vstack(rings_of(known)))
-    return examine(scene, model, proposal, near, known)
+    surveyed = survey(scene.overview(), model)
+    if known is None or not (rings := rings_of(known)):
+        return examine(scene, model, surveyed.propose(), None)
+    reach = max(round(np.sqrt(known.sum()) / 8), 1)
+    near = np.asarray(cv2.dilate(known.astype(np.uint8), np.ones((reach, reach), np.uint8)) > 0)
+    proposal = surveyed.within(scene.overview().window.share(near, PARTS) > 0).propose()
+    return examine(scene, model, replace(proposal, extent=np.vstack(rings)), near, known)
 
 
-def _search(scene: Scene, model: Model, min_score: float) -> Iterator[tuple[float, Candidate | None]]:
-    """The score of each place that was tried, with its candidate if that was accepted."""
-    overview, presence = scene.overview(), model.presence
-    responses, foreground = respond(overview, model.far)
-    likeness = overview.features.kinds @ presence.look[1]
-    open_parts, free = np.ones(foreground.shape, bool), None
-    # A stricter threshold only drops results. It must not change them.
-    wanted, misses = min(min_score, DEFAULT_MIN_SCORE), 0
+def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterator[tuple[float, Candidate | None]]:
+    """The score of each place that was tried, with its candidate if that holds."""
+    model, free, misses = left.model, None, 0
     for _ in range(MOST_PROPOSALS):
-        open_cells = open_parts.reshape(len(responses), PARTS, -1, PARTS).mean(axis=(1, 3), dtype=np.float32)
-        proposal = propose(overview, model, responses * (open_cells * np.clip(likeness / (FOCUS * (likeness * open_cells).max() + 1e-6), 0, 1) ** 2)[..., None], np.where(open_parts, foreground, -1))
-        fit = proposal.guesses[0].score
-        if DEBUG: print(scene.name, f"peak {(likeness*open_cells).max():.2f} like {proposal.likeness:.2f} fit {fit:.2f}", round(np.degrees(proposal.guesses[0].angle)))
-        if free is not None and fit < FURTHER_FIT * presence.fit:
+        if misses == MISSES or (not first and left.peak < FURTHER_PEAK):
             return
-        odds = evidence(presence, presence.look * proposal.likeness, fit)
-        bar = wanted if free is None else DEFAULT_MIN_SCORE
-        if score_of(odds + BENEFIT_OF_DOUBT, 1) < bar:
-            yield score_of(odds, 0), None
-            misses += 1
+        proposal = left.propose()
+        left = left.within(~proposal.cover)
+        guessing = first and not misses and min_score < DEFAULT_MIN_SCORE
+        if not guessing and proposal.promise < (FIRST_PROMISE if first and not misses else FURTHER_PROMISE):
+            yield score_of(min(proposal.odds, -1), 0), None
+            return
+        found = examine(scene, model, proposal, free)
+        fits = free is None or found.fit > FURTHER_FIT * model.presence.fit
+        if fits and found.score > 0 and (guessing or found.score >= DEFAULT_MIN_SCORE):
+            yield found.score, found
+            first, free = False, ~found.mask_in(scene) & (True if free is None else free)
+            left = left.within(scene.overview().window.share(free, PARTS) > 0.5)
         else:
-            candidate = examine(scene, model, proposal, free)
-            score = candidate.score
-            if DEBUG: print("      ", (candidate.look*presence.look).sum(1).round(2), round(candidate.fit,2), round(score,2))
-            if score > 0 and score >= bar and (free is None or candidate.fit > FURTHER_FIT_CLOSE * presence.fit):
-                yield score, candidate if score >= min_score else None
-                mask = candidate.mask_in(scene)
-                free = ~mask if free is None else free & ~mask
-                open_parts &= overview.window.share(free, PARTS) > 0.5
-            else:
-                yield score if free is None else 0.0, None
-                misses += 1
-        if misses == MISSES:
-            return
-        open_parts &= ~proposal.cover
+            yield found.score * fits, None
+            misses += 1
 
 
-def _instance(scene: Scene, model: int, score: float, candidate: Candidate) -> Instance:
-    from toonfit.features.geometry import signed_area
+def _instance(scene: Scene, model: int, candidate: Candidate) -> Instance:
     rings = rings_of(candidate.mask)
-    rings = [ring for ring in rings if signed_area(ring) > SPECK * signed_area(rings[0])]
-    simple = [cv2.approxPolyDP(ring.astype(np.float32), SMOOTHING, True)[:, 0] for ring in rings]
+    rings = [ring for ring in rings if signed_area(ring) >= SPECK * signed_area(rings[0])]
+    simple = [np.asarray(cv2.approxPolyDP(ring.astype(np.float32), SMOOTHING, True), float)[:, 0] for ring in rings]
     rings = [few if len(few) >= 3 else ring for few, ring in zip(simple, rings, strict=True)]
     outline = tuple(np.clip(transform(candidate.to_image, ring), 0, scene.image.shape[1::-1]) for ring in rings)
     landmarks = transform(candidate.to_image, candidate.landmarks)
-    return Instance(model, score, candidate.mirrored, outline, landmarks, candidate.confidence)
+    return Instance(model, candidate.score, candidate.mirrored, outline, landmarks, candidate.confidence)
 
 
 def _one_for_each_object(instances: Sequence[Instance], shape: tuple[int, ...]) -> list[Instance]:

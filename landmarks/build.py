@@ -70,7 +70,7 @@ def build_model(
         label, extractor.spec, names, on_contour, order >= len(kept) + len(inside), twins, freedom, symmetric,
         tuple(examples), learn_shape(reference, examples, np.ones(len(examples)), on_contour),
         solve(course.far), solve(course.near),
-        presence_from_drawings(extractor.spec.kind, [look_of(v, v.window.share(f.mask, 2)) for f, s in zip(figures, staged) for v in s.near], figures),
+        presence_from_drawings(extractor.spec.kind, list(map(specimen_of, examples, staged)), figures),
     )
 
 

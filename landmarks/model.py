@@ -52,6 +52,7 @@ class Presence:
     """What the thing looks like as a whole, and how alike a true one is expected to be."""
 
     look: Floats  # (2, depth): the mean summary of its close-ups, and the mean of the cells on it
+    afar: Floats  # the mean of the cells on it when it is small and turned
     weights: Floats  # (3,): the evidence in a likeness to each of those, and in the registration's score
     midpoint: float  # the evidence that is as likely the thing as not
     fit: float  # the registration's score for a typical one

@@ -1,6 +1,7 @@
 """Judging whether what was registered is the thing at all."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,12 +11,15 @@ from toonfit.features.maps import FeatureKind
 from toonfit.features.views import View, unit
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Presence
+from toonfit.landmarks.training import Specimen
 
 # Evidence weighs three cues: the likeness of summaries, the likeness of the cells on the thing, and the MRF's score.
 # Each midpoint lies between the classes and their strangers, measured over 14 classes.
 DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.68  # a drawing's summary says mostly "a drawing"
 SKETCH_MIDPOINT = 0.42  # bare pen lines resemble no photo much
-PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.5, 0.5, 0.2), 0.58
+PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.66
+DRAWINGS_SAY = 0.5
+DRAWING_FIT, PHOTO_FIT = 0.95, 1.1
 FEW_PHOTOS = 0.08  # the mean of n photos is rough, so true ones fall short of it by about this over n
 EDGE_WEIGHTS, EDGE_MIDPOINT = (0.0, 0.0, 1.0), 0.15  # edges and colour do not say what kind of thing it is
 SPREAD = 0.06  # the evidence that multiplies the odds by e
@@ -34,19 +38,28 @@ def evidence(presence: Presence, look: Floats, fit: float) -> float:
     return float(cues @ presence.weights - presence.midpoint) / SPREAD
 
 
-def presence_from_drawings(kind: FeatureKind, looks: Sequence[Floats], figures: Sequence[Figure]) -> Presence:
+def mean_look(specimens: Sequence[Specimen], far: bool = False) -> Floats:
+    views = [(one.mask, view) for one in specimens for view in one.views.near + one.views.far * far]
+    return unit(np.mean([look_of(view, view.window.share(mask, 2)) for mask, view in views], axis=0))
+
+
+def presence_from_drawings(kind: FeatureKind, drawings: Sequence[Specimen], figures: Sequence[Figure]) -> Presence:
     blank = np.median([np.mean(figure.image[figure.mask].min(axis=1) > PAPER) for figure in figures])
     midpoint = float(np.interp(blank, (0.5, 0.8), (DRAWING_MIDPOINT, SKETCH_MIDPOINT)))
-    return _presence(kind, looks, DRAWING_WEIGHTS, midpoint, 0.9)
-
-
-def presence_from_photos(kind: FeatureKind, looks: Sequence[Floats], fit: float) -> Presence:
-    return _presence(kind, looks, PHOTO_WEIGHTS, PHOTO_MIDPOINT - FEW_PHOTOS / len(looks), fit)
-
-
-def _presence(
-    kind: FeatureKind, looks: Sequence[Floats], weights: tuple[float, ...], midpoint: float, fit: float
-) -> Presence:
+    look, afar = mean_look(drawings), mean_look(drawings, far=True)[1]
     if kind == "classic":
-        weights, midpoint = EDGE_WEIGHTS, EDGE_MIDPOINT
-    return Presence(unit(np.mean(looks, axis=0)), np.array(weights), midpoint, fit)
+        return Presence(look, afar, np.array(EDGE_WEIGHTS), EDGE_MIDPOINT, DRAWING_FIT)
+    return Presence(look, afar, np.array(DRAWING_WEIGHTS), midpoint, DRAWING_FIT)
+
+
+def presence_from_photos(drawn: Presence, photos: Sequence[Specimen], looks: Sequence[Floats]) -> Presence:
+    """`looks` are those of all the photos that show the thing, of which the specimens are the best."""
+    afar = unit(mean_look(photos, far=True)[1] + DRAWINGS_SAY * drawn.afar)
+    if not drawn.weights[1]:
+        return replace(drawn, afar=afar)
+    # A few photos may all show one variety. The drawings keep the others in, as far as they resemble photos.
+    summary, cells = unit(np.mean(looks, axis=0))
+    both = cells + DRAWINGS_SAY * drawn.look[1]
+    weights = np.array(PHOTO_WEIGHTS) * (1, np.linalg.norm(both), 1)
+    midpoint = PHOTO_MIDPOINT + 0.7 * PHOTO_WEIGHTS[1] * DRAWINGS_SAY * (cells @ drawn.look[1]) - FEW_PHOTOS / len(looks)
+    return Presence(np.array([summary, unit(both)]), afar, weights, float(midpoint), PHOTO_FIT)

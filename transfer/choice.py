@@ -33,4 +33,4 @@ def sort_pool(candidates: Sequence[Candidate], vouched: Mask, features: FeatureK
         # Among convincing groups a large one is the safer: one lucky photo should not outvote ten.
         seeds = groups[np.argmax(support * (1 - 0.5 / groups.sum(axis=1)))]
     likeness = looks @ unit(looks[seeds].mean(axis=0))
-    return vouched | (likeness > SAME_KIND), ~vouched & (likeness < OTHER_KIND)
+    return vouched | (likeness > SAME_KIND), ~vouched & (likeness < OTHER_KIND) & (odds < 0)

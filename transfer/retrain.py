@@ -13,8 +13,8 @@ from toonfit.features.remembering import remembering
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.model import Example, Model, Templates
-from toonfit.landmarks.presence import presence_from_photos
+from toonfit.landmarks.model import Example, Model, Presence, Templates
+from toonfit.landmarks.presence import presence_from_drawings, presence_from_photos
 from toonfit.landmarks.shape import learn_shape
 from toonfit.landmarks.staging import stage_figure, stage_photo
 from toonfit.landmarks.templates import Lesson, lesson_from, nothing_in, solve
@@ -70,24 +70,24 @@ def retrain(
         best = sorted(usable, key=lambda place: (not vouched[place], -found[place].fit))[: PHOTOS or plan.photos]
         if not best:
             break
-        drawn = drawn or _course_of_drawings(model, extractor, run)
+        drawn = drawn or _from_drawings(model, extractor, run)
         chosen = [(pool[place], found[place]) for place in best]
-        model = _relearned(model, drawn, chosen, strangers, extractor, plan, run)
-        if plan.templates or plan.appearance:
-            model = replace(model, presence=presence_from_photos(model.features.kind, [c.look for c in found], 0.9))
+        model = _relearned(model, drawn, chosen, [c.look for c in found], strangers, extractor, plan, run)
     return model
 
 
-def _course_of_drawings(model: Model, extractor: Extractor, run: Run) -> Course:
+def _from_drawings(model: Model, extractor: Extractor, run: Run) -> tuple[Course, Presence]:
     used = [example for example in model.examples if example.used and not example.chosen]
-    staged = run(partial(stage_figure, extractor=extractor), [example.figure for example in used])
-    return course_of(list(map(specimen_of, used, staged)), model.flip_order, run)
+    figures = [example.figure for example in used]
+    specimens = list(map(specimen_of, used, run(partial(stage_figure, extractor=extractor), figures)))
+    return course_of(specimens, model.flip_order, run), presence_from_drawings(model.features.kind, specimens, figures)
 
 
 def _relearned(
     model: Model,
-    drawn: Course,
+    drawn: tuple[Course, Presence],
     chosen: Sequence[tuple[Scene, Candidate]],
+    looks,
     strangers: Sequence[Scene],
     extractor: Extractor,
     plan: Plan,
@@ -107,9 +107,11 @@ def _relearned(
     if not (plan.templates or plan.appearance):
         return model
 
-    seen = course_of(list(run(specimen, chosen)), model.flip_order, run)
-    far = drawn.far.weighing(DRAWINGS_WORTH) + seen.far.weighing(len(chosen))
-    near = drawn.near.weighing(DRAWINGS_WORTH) + seen.near.weighing(len(chosen))
+    specimens = list(run(specimen, chosen))
+    seen = course_of(specimens, model.flip_order, run)
+    model = replace(model, presence=presence_from_photos(drawn[1], specimens, looks))
+    far = drawn[0].far.weighing(DRAWINGS_WORTH) + seen.far.weighing(len(chosen))
+    near = drawn[0].near.weighing(DRAWINGS_WORTH) + seen.near.weighing(len(chosen))
     if views := list(run(Scene.overview, strangers)):
         empty = lesson_from(views, [nothing_in(view, len(model.names)) for view in views])
         far += empty.weighing(STRANGERS_WORTH * min(len(views), len(chosen)))

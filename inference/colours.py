@@ -1,0 +1,56 @@
+"""Whether a pixel's colour belongs with the thing or with the background, judged from the pixels near it."""
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Ints
+from toonfit.features.compiled import kernel
+
+SAMPLES = 48
+REACH = 30  # pixels: about two cells, which is how far off a coarse outline can be
+SAME_COLOUR = 8.0  # in Lab units
+STRANGE = 0.01  # the density of a colour that no neighbour has
+WEIGHT = 1.6
+SCARCITY = 1.6  # above 1, the side with fewer pixels nearby is favoured, which saves thin parts
+SURE_ODDS = (0.5, 2.5)  # a neighbour's say grows from nothing to full between these log odds
+
+# A sunflower spiral, denser near the middle.
+_TURNS = np.arange(SAMPLES) + 0.5
+_SPIRAL = REACH * (_TURNS / SAMPLES) ** 0.75 * np.exp(1j * np.pi * (3 - np.sqrt(5)) * _TURNS)
+_OFFSETS = np.rint(np.column_stack([_SPIRAL.real, _SPIRAL.imag])).astype(np.int64)
+
+
+def colour_odds(planes: Floats, odds: Floats) -> Floats:
+    """Log odds from (3, height, width) Lab planes, given the log odds so far."""
+    low, high = SURE_ODDS
+    sides = np.clip((np.array([odds, -odds]) - low) / (high - low), 0, 1)
+    alike, present = np.zeros((2, *sides.shape), np.float32)
+    _gather(planes / SAME_COLOUR, sides, _OFFSETS, alike, present)
+    density = alike / SAMPLES / np.exp(SCARCITY * np.log(present / SAMPLES + 0.05)) + STRANGE
+    return np.asarray(WEIGHT * np.log(density[0] / density[1]), np.float32)
+
+
+@kernel
+def _gather(planes: Floats, sides: Floats, offsets: Ints, alike: Floats, present: Floats) -> None:
+    """Sum each side over every pixel's neighbours: weighted by the likeness of their colours, and plain."""
+    _, height, width = planes.shape
+    weights, one = np.empty(width, np.float32), np.float32(1)
+    for y in range(height):
+        for sample in range(len(offsets)):
+            dx, other = offsets[sample, 0], y + offsets[sample, 1]
+            if other < 0 or other >= height:
+                continue
+            first, count = max(0, -dx), width - abs(dx)
+            # Short loops over whole rows are what the compiler vectorises.
+            for x in range(count):
+                weights[x] = one
+            for plane in range(3):
+                here, there = planes[plane, y, first:], planes[plane, other, first + dx :]
+                for x in range(count):
+                    weights[x] += (here[x] - there[x]) * (here[x] - there[x])
+            for x in range(count):
+                weights[x] = one / (weights[x] * weights[x])
+            for side in range(2):
+                there, weighted, plain = sides[side, other, first + dx :], alike[side, y, first:], present[side, y, first:]
+                for x in range(count):
+                    weighted[x] += weights[x] * there[x]
+                    plain[x] += there[x]
