@@ -1,0 +1,149 @@
+"""Labelling pictures, or found instances, with a trained classifier."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from toonfit.classify.labels import is_results
+from toonfit.classify.model import Classifier, load
+from toonfit.classify.subjects import Subject, crops_of, described, found_in, with_shape
+from toonfit.features.arrays import Floats
+from toonfit.features.encoders import Encoder
+from toonfit.features.errors import ToonfitError
+from toonfit.inputs import Sources, named, paths_in
+from toonfit.listing import StrPath, find_drawings
+from toonfit.progress import Note, Notify, Progress, log_note, silent
+from toonfit.recognition import classifiers
+from toonfit.report import write_report
+from toonfit.results import RESULTS_FILE, RESULTS_KIND, Results, encode_result, open_results
+from toonfit.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
+from toonfit.storage import atomic_write, check_output_file, owned_folder
+from toonfit.tables import write_table
+
+PRESENT = 0.5  # the score from which one of several labels is given
+_HEADER = ("image", "label", "score")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: str
+    instance: int | None  # its number among the photo's instances, from 1
+    labels: tuple[str, ...]  # best first: one, or any number if the classifier was trained so
+    scores: tuple[float, ...]  # of those labels
+
+
+def predict(
+    photos: Sources,
+    model: Classifier | StrPath,
+    output: StrPath | None = None,
+    *,
+    picture: StrPath | None = None,
+    network: str | None = None,
+    weights: StrPath | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    notify: Notify = log_note,
+) -> list[Prediction]:
+    """Label files, folders or arrays, and write the CSV `output` and a PNG `picture` of the least sure, if named.
+
+    Given a folder of `localize`'s results, it labels each instance and also records that in the results.
+    """
+    check_picture(picture)
+    if output is not None:
+        _check_table(output)
+    classifier, encoder = open_classifier(model, network, weights)
+
+    def label(subjects: Sequence[Subject]) -> list[tuple[Subject, Prediction]]:
+        pairs = described(subjects, encoder, classifier.augmented, jobs, progress, notify)
+        return [(one, _prediction(one, scores, classifier)) for one, scores in scored(pairs, classifier, notify)]
+
+    paths = paths_in(photos)
+    if of_instances := any(map(is_results, paths)):
+        if len(paths) > 1:
+            raise ToonfitError("Give a folder of results alone, with no other photos or folders.")
+        with owned_folder(paths[0], RESULTS_KIND) as folder:
+            results = open_results(folder)
+            answers = label(list(found_in(results, results, notify)))
+            _record(results, [prediction for _, prediction in answers])
+    else:
+        listed = named(photos, find_drawings, apart=picture)
+        answers = label([Subject(name, listed.source(name)) for name in listed.names])
+
+    predictions = [prediction for _, prediction in answers]
+    if output is not None:
+        write_table(output, (*_HEADER, "instance") if of_instances else _HEADER, _rows(predictions))
+    if picture is not None:
+        _draw_least_sure(picture, answers)
+    return predictions
+
+
+def open_classifier(
+    model: Classifier | StrPath, network: str | None, weights: StrPath | None
+) -> tuple[Classifier, Encoder]:
+    classifier, owner = (model, "The classifier") if isinstance(model, Classifier) else (load(model), model)
+    return classifier, Encoder.matching(classifier.network, owner, network, weights)
+
+
+def scored(
+    pairs: Iterable[tuple[Subject, Floats]], model: Classifier, notify: Notify
+) -> Iterator[tuple[Subject, Floats]]:
+    """Each subject with the score of each of the model's labels."""
+    layouts, told = {space.layout for space in model.shapes}, False
+    for subject, views in pairs:
+        if layouts and not told and not (subject.found and subject.found.layout in layouts):
+            notify(Note(f"Going by looks alone where the classifier's landmarks are missing, as in {subject.name}."))
+            told = True
+        vectors = with_shape(views, subject, model.shapes)
+        if vectors.shape[1] != len(model.layers[0].weight):
+            raise ToonfitError(f"The classifier is damaged: it does not fit its network, {model.network.name}.")
+        yield subject, classifiers.scores(model.layers, vectors, model.several)
+
+
+def _prediction(subject: Subject, scores: Floats, model: Classifier) -> Prediction:
+    order = np.argsort(-scores, kind="stable")
+    chosen = order[scores[order] >= PRESENT] if model.several else order[:1]
+    labels = tuple(model.labels[place] for place in chosen)
+    number = subject.found.number if subject.found else None
+    return Prediction(subject.name, number, labels, tuple(scores[chosen].round(4).tolist()))
+
+
+def _check_table(path: StrPath) -> None:
+    """A slip of the hand must not cost the user their own labels, or the model."""
+    if check_output_file(path).is_file():
+        with Path(path).open("rb") as file:
+            start = file.read(100).decode("utf-8-sig", "replace")
+        if start and not start.startswith(",".join(_HEADER)):
+            raise ToonfitError(f"{path} exists and is not a table of predictions. Choose another name.")
+
+
+def _rows(predictions: Iterable[Prediction]) -> Iterator[tuple[object, ...]]:
+    for one in predictions:
+        for label, score in list(zip(one.labels, one.scores, strict=True)) or [("", "")]:
+            yield one.image, label, score, *([one.instance] if one.instance else [])
+
+
+def _record(results: Results, predictions: Iterable[Prediction]) -> None:
+    answers = {(one.image, one.instance): one for one in predictions}
+    with atomic_write(results.folder / RESULTS_FILE) as file:
+        for photo in results:
+            instances = [
+                replace(instance, category="; ".join(answer.labels), category_score=min(answer.scores, default=0))
+                if (answer := answers.get((photo.image, number)))
+                else instance
+                for number, instance in enumerate(photo.instances, 1)
+            ]
+            file.write(encode_result(replace(photo, instances=instances)))
+    write_report(results)
+
+
+def _draw_least_sure(path: StrPath, answers: Sequence[tuple[Subject, Prediction]]) -> None:
+    """A row for each answer."""
+    rows: dict[tuple[str, ...], list[Tile]] = {}
+    for subject, one in sorted(answers, key=lambda answer: min(answer[1].scores, default=0)):
+        if (one.labels in rows or len(rows) < MOST_ROWS) and len(rows.setdefault(one.labels, [])) < MOST_COLUMNS:
+            verdict = f"{', '.join(one.labels)} {min(one.scores):.2f}" if one.labels else "no label"
+            rows[one.labels].append(Tile(crops_of([subject], TILE_SIDE)[0], f"{verdict}\n{one.image}"))
+    write_sheet(path, [rows[labels] for labels in sorted(rows)])

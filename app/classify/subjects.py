@@ -1,0 +1,105 @@
+"""What is classified, a picture or an instance found in one, and the vectors that describe it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from toonfit.corrections import _layout_of, was_replaced
+from toonfit.features.arrays import Floats, Pixels, Points
+from toonfit.features.encoders import Encoder
+from toonfit.images import Source, UnreadableError, read_photo
+from toonfit.inputs import without_notes
+from toonfit.parallel import workers
+from toonfit.progress import Note, Notify, Progress, tracked
+from toonfit.recognition.augmentation import signed_power, views_of
+from toonfit.recognition.boxes import crop
+from toonfit.recognition.shapes import ShapeSpace
+from toonfit.results import InstanceResult, PhotoResult, Results
+
+MARGIN = 0.1  # of an instance's box, on each side
+DETAIL = 2  # pixels read for each that the network takes, so that an augmented crop is still sharp
+LONGEST_SIDE = 4096
+
+
+@dataclass(frozen=True)
+class Found:
+    number: int  # among its photo's instances, from 1
+    box: tuple[float, float, float, float]  # left, top, right and bottom with the margin, as shares of the photo
+    layout: str | None  # of its model's landmarks, if it has them all
+    landmarks: Points
+    mirrored: bool
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str  # the picture's
+    source: Source
+    labels: tuple[str, ...] = ()
+    found: Found | None = None
+
+
+def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Subject]:
+    """Each instance, labelled as its model is."""
+    layouts = {label: (_layout_of(model), len(model.names)) for label, model in results.models().items()}
+    for photo in photos:
+        if photo.instances and was_replaced(photo, results):
+            notify(Note(f"{photo.image} has changed since it was localized. Localize it again.", unreadable=True))
+            continue
+        for number, instance in enumerate(photo.instances, 1):
+            layout, count = layouts.get(instance.label, (None, 0))
+            points = np.array([(mark.x, mark.y) for mark in instance.landmarks])
+            found = Found(
+                number, _box(instance, photo), layout if len(points) == count else None, points, instance.mirrored
+            )
+            yield Subject(photo.image, results.photo_path(photo.image), (instance.label,), found)
+
+
+def described(
+    subjects: Sequence[Subject], encoder: Encoder, augmented: bool, jobs: int | None, progress: Progress, notify: Notify
+) -> Iterator[tuple[Subject, Floats]]:
+    """Each readable subject with its (views, depth) vectors. A photo is read once for all its instances."""
+
+    def vectors(pixels: Pixels) -> Floats:
+        if augmented:
+            return signed_power(np.array([encoder(view) for view in views_of(pixels)]))
+        return encoder(pixels)[None]
+
+    def describe(group: list[Subject]) -> list[tuple[Subject, Floats]] | Note:
+        try:
+            crops = crops_of(group, DETAIL * encoder.side)
+        except UnreadableError as error:
+            return Note(str(error), unreadable=True)
+        return list(zip(group, map(vectors, crops), strict=True))
+
+    groups = [list(group) for _, group in groupby(subjects, lambda one: str(one.source) if one.found else id(one))]
+    with workers(jobs) as run:
+        for group in without_notes(tracked(run(describe, groups), progress, "Describing", len(groups)), notify):
+            yield from group
+
+
+def crops_of(subjects: Sequence[Subject], side: int) -> list[Pixels]:
+    """The pixels of subjects that share a picture, each with a longer side of about `side` or more."""
+    boxes = [subject.found.box if subject.found else (0, 0, 1, 1) for subject in subjects]
+    smallest = min(max(right - left, bottom - top, 1e-6) for left, top, right, bottom in boxes)
+    picture = read_photo(subjects[0].source, max(side, min(round(side / smallest), LONGEST_SIDE)))
+    return [crop(picture.pixels, box) for box in boxes]
+
+
+def with_shape(views: Floats, subject: Subject, spaces: Sequence[ShapeSpace]) -> Floats:
+    """Append the shape's features. Where there are no such landmarks they are 0, which is the mean shape."""
+    found = subject.found
+    parts = [
+        space.feature(found.landmarks, found.mirrored)
+        if found and found.layout == space.layout
+        else np.zeros(space.mean.size)
+        for space in spaces
+    ]
+    return np.hstack([views, *(np.tile(part, (len(views), 1)) for part in parts)], dtype=np.float32)
+
+
+def _box(instance: InstanceResult, photo: PhotoResult) -> tuple[float, float, float, float]:
+    corner, size = np.reshape(instance.box, (2, 2)) / (photo.width, photo.height)
+    left, top, right, bottom = np.clip([*corner - MARGIN * size, *corner + (1 + MARGIN) * size], 0, 1).tolist()
+    return left, top, right, bottom

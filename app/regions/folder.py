@@ -1,0 +1,130 @@
+"""Writing the regions of many photos to a folder."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from toonfit.features.errors import ToonfitError
+from toonfit.images import UnreadableError, read_photo
+from toonfit.inputs import Named, Sources, named, without_notes
+from toonfit.listing import StrPath, find_photos
+from toonfit.overlay import Canvas
+from toonfit.parallel import workers
+from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
+from toonfit.publishing import published_folder
+from toonfit.recognition.boxes import crop
+from toonfit.recognition.mining import mine
+from toonfit.regions.photo import DEFAULT_COUNT, PHOTO_SIDE, Proposer, Regions
+from toonfit.regions.pictures import draw_boxes, draw_filters, draw_layers
+from toonfit.sheets import MOST_COLUMNS, Tile, write_sheet
+from toonfit.storage import write_bytes
+
+VERSION = 1
+MINED_VALUES = 1 << 27  # of features held for mining: 1,100 photos by default. Past it, an even sample is mined
+
+
+@dataclass(frozen=True)
+class Member:
+    image: str
+    region: int  # its row in the photo's boxes and features
+    box: list[float]
+    score: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    photos: int
+    regions: int
+    recurring: list[list[Member]]  # the groups that recur most, each with its most typical member first
+
+
+def write(
+    photos: Sources,
+    output: StrPath,
+    *,
+    count: int = DEFAULT_COUNT,
+    draw_network: bool = False,
+    network: str | None = None,
+    weights: StrPath | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    notify: Notify = log_note,
+) -> Summary:
+    """Write each photo's boxes, feature matrix and picture to the folder `output`, with the regions that recur.
+
+    `draw_network` also draws the first layer's filters, and each photo's feature maps and first region's vector.
+    """
+    listed = named(photos, find_photos, apart=output)
+    proposer = Proposer(count, network, weights)
+    with published_folder(output, "regions") as folder, workers(jobs) as run:
+
+        def describe(numbered: tuple[int, str]) -> tuple[str, str, Regions] | Note:
+            stem, name = f"{numbered[0]:06}", numbered[1]
+            try:
+                picture = read_photo(listed.source(name), PHOTO_SIDE)
+            except UnreadableError as error:
+                return Note(str(error), unreadable=True)
+            regions, matrix = proposer(picture), io.BytesIO()
+            np.save(matrix, regions.features, allow_pickle=False)
+            write_bytes(folder / "features" / f"{stem}.npy", matrix.getvalue(), durable=False)
+            write_bytes(
+                folder / "pictures" / f"{stem}.jpg", draw_boxes(Canvas.of(picture, 640), regions), durable=False
+            )
+            return name, stem, regions
+
+        if draw_network:
+            draw_filters(folder / "filters.png", proposer.encoder)
+        outcomes = tracked(run(describe, enumerate(listed.names, 1)), progress, "Proposing", len(listed.names))
+        sample, done, total = list[tuple[str, Regions]](), 0, 0
+        with (folder / "regions.jsonl").open("wb") as table:
+            for name, stem, regions in without_notes(outcomes, notify):
+                table.write(_line(name, stem, regions))
+                if draw_network:
+                    pixels = read_photo(listed.source(name), PHOTO_SIDE).pixels
+                    draw_layers(folder / "pictures" / f"{stem}-network.png", pixels, regions, proposer.encoder)
+                if done % -(-len(listed.names) * count * regions.features.shape[1] // MINED_VALUES) == 0:
+                    sample.append((name, replace(regions, features=regions.features.astype(np.float16))))
+                done, total = done + 1, total + len(regions.features)
+        if not done:
+            raise ToonfitError("No photo can be read.")
+        if len(sample) < done:
+            notify(Note(f"Mining an even sample of {len(sample):,} of the {done:,} photos."))
+        recurring = _recurring(sample, listed, folder / "recurring.png")
+        summary = {"version": VERSION, "network": proposer.encoder.spec, "recurring": recurring}
+        write_bytes(folder / "summary.json", msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
+    return Summary(done, total, recurring)
+
+
+def _line(name: str, stem: str, regions: Regions) -> bytes:
+    record = {
+        "image": name,
+        "width": regions.width,
+        "height": regions.height,
+        "features": f"features/{stem}.npy",
+        "picture": f"pictures/{stem}.jpg",
+        "considered": regions.considered,
+        "boxes": regions.boxes.tolist(),
+    }
+    return msgspec.json.encode(record) + b"\n"
+
+
+def _recurring(sample: Sequence[tuple[str, Regions]], listed: Named, picture: Path) -> list[list[Member]]:
+    def tile(member: Member) -> Tile:
+        pixels = read_photo(listed.source(member.image), PHOTO_SIDE).pixels
+        return Tile(crop(pixels, by_name[member.image].shares[member.region]), f"{member.score:.2f}\n{member.image}")
+
+    by_name = dict(sample)
+    groups = [
+        [
+            Member(sample[photo][0], region, sample[photo][1].boxes[region].tolist(), round(score, 4))
+            for photo, region, score in zip(*(a.tolist() for a in (g.photos, g.regions, g.similarities)), strict=True)
+        ]
+        for g in mine([one.shares for _, one in sample], [one.features for _, one in sample])
+    ]
+    if groups:
+        write_sheet(picture, [list(map(tile, group[:MOST_COLUMNS])) for group in groups])
+    return groups

@@ -1,0 +1,62 @@
+"""One photo's regions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Pixels
+from toonfit.features.encoders import Encoder
+from toonfit.features.errors import ToonfitError
+from toonfit.features.extractors import open_extractor
+from toonfit.features.views import corners_of, frame, look
+from toonfit.images import Picture, Source, read_photo
+from toonfit.listing import StrPath, absolute
+from toonfit.parallel import one_core_each
+from toonfit.recognition import proposals
+from toonfit.recognition.boxes import crop, in_pixels
+
+DEFAULT_NETWORK = "dinov2-small"
+DEFAULT_COUNT = 150
+PHOTO_SIDE = 1024
+CELLS = 900  # in the grid of features that guides the merging
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Best first. A small or plain photo may have fewer than were asked for."""
+
+    width: int
+    height: int
+    shares: Floats  # (regions, 4) left, top, right and bottom, as shares of the photo
+    features: Floats  # (regions, depth), each of unit length
+    considered: int  # the proposals that these were chosen from
+
+    @property
+    def boxes(self) -> Floats:
+        """(regions, 4) x, y, width and height, in pixels of the full-size upright photo."""
+        return in_pixels(self.shares, self.width, self.height)
+
+
+def propose(
+    photo: Source, *, count: int = DEFAULT_COUNT, network: str | None = None, weights: StrPath | None = None
+) -> Regions:
+    """The regions of one file or array, on one core. It writes nothing."""
+    with one_core_each:
+        return Proposer(count, network, weights)(read_photo(photo, PHOTO_SIDE))
+
+
+class Proposer:
+    def __init__(self, count: int, network: str | None, weights: StrPath | None) -> None:
+        if count < 1:
+            raise ToonfitError(f"count must be at least 1, not {count}.")
+        self.encoder = Encoder(network or DEFAULT_NETWORK, weights)
+        self._count, self._extractor = count, open_extractor("deep", absolute(weights) if weights else None)
+
+    def __call__(self, picture: Picture) -> Regions:
+        pixels, proposed = picture.pixels, self.boxes(picture.pixels)
+        features = np.array([self.encoder(crop(pixels, box), glance=True) for box in proposed.boxes])
+        return Regions(picture.width, picture.height, proposed.boxes, features, proposed.considered)
+
+    def boxes(self, pixels: Pixels) -> proposals.Proposals:
+        view = look(pixels, frame(corners_of(pixels.shape), pixels.shape, CELLS), self._extractor)
+        return proposals.propose(pixels, view.features.cells, self._count)

@@ -1,0 +1,126 @@
+"""Asking a search index."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Pixels
+from toonfit.features.encoders import Encoder
+from toonfit.features.errors import ToonfitError
+from toonfit.images import UnreadableError, read_photo
+from toonfit.listing import StrPath, as_text, find_drawings, path_of
+from toonfit.parallel import workers
+from toonfit.progress import Note, Notify, log_note
+from toonfit.recognition import retrieval
+from toonfit.recognition.boxes import in_pixels
+from toonfit.recognition.sketches.looks import painted
+from toonfit.search.indexing import DETAIL
+from toonfit.search.store import Store, open_store
+from toonfit.sheets import MOST_COLUMNS, MOST_ROWS, Tile, check_picture, thumbnail, write_sheet
+from toonfit.sketch.reading import Drawing, checked_strokes, listed
+
+SCORED_AT_ONCE = 1 << 21  # values of vectors
+
+
+@dataclass(frozen=True)
+class Match:
+    image: str  # its absolute path when it was indexed
+    score: float  # 0 to 1
+    box: tuple[float, ...]  # x, y, width and height of the window that is most like the query
+
+
+@dataclass(frozen=True)
+class Answer:
+    query: str
+    matches: list[Match]  # best first
+    error: str | None = None
+
+
+class _Query(NamedTuple):
+    pixels: Pixels
+    wholes: Floats
+    parts: Floats
+
+
+def query(
+    index: StrPath,
+    queries: Drawing | Sequence[Drawing],
+    *,
+    top: int = 10,
+    picture: StrPath | None = None,
+    network: str | None = None,
+    weights: StrPath | None = None,
+    jobs: int | None = None,
+    notify: Notify = log_note,
+) -> list[Answer]:
+    """The `top` photos for each query, in the order given, drawn in the PNG `picture` if one is named.
+
+    A query is a file, a folder, an array of pixels, or strokes as for `toonfit.sketch`. One that cannot be read has
+    an answer with an `error` and no matches.
+    """
+    check_picture(picture)
+    if top < 1:
+        raise ToonfitError(f"top must be at least 1, not {top}.")
+    given, answers, rows = list(_named(queries)), [], list[list[Tile]]()
+    with open_store(index) as store, workers(jobs) as run:
+        encoder = Encoder.matching(store.network, index, network, weights)
+        for (name, _), asked in zip(given, run(lambda one: _describe(one[1], encoder), given), strict=True):
+            if isinstance(asked, Note):
+                notify(asked)
+                answers.append(Answer(name, [], asked.text))
+                continue
+            answers.append(Answer(name, _matches(store, asked, top)))
+            if picture is not None and len(rows) < MOST_ROWS:
+                tiles = map(_tile, answers[-1].matches[: MOST_COLUMNS - 1])
+                rows.append([Tile(thumbnail(asked.pixels), f"query\n{name}"), *tiles])
+    if picture is not None:
+        write_sheet(picture, rows)
+    return answers
+
+
+def _named(queries: Drawing | Sequence[Drawing]) -> Iterator[tuple[str, Drawing]]:
+    for number, one in enumerate(listed(queries), 1):
+        if not isinstance(one, str | os.PathLike):
+            yield str(number), one
+        elif Path(one).is_dir():
+            yield from ((as_text(Path(one, name)), path) for name, path in find_drawings(one))
+        else:
+            yield as_text(one), one
+
+
+def _describe(source: Drawing, encoder: Encoder) -> _Query | Note:
+    if not isinstance(source, str | os.PathLike | np.ndarray):
+        pixels = painted(checked_strokes(source, "The query"))
+        return _Query(pixels, *[np.array([encoder(pixels)])] * 2)
+    try:
+        pixels = read_photo(source, DETAIL * encoder.side).pixels
+    except UnreadableError as error:
+        return Note(str(error), unreadable=True)
+    parts = retrieval.describe_windows(pixels, encoder)
+    return _Query(pixels, np.concatenate([parts[:1], retrieval.describe_wholes(pixels, encoder)]), parts)
+
+
+def _matches(store: Store, asked: _Query, top: int) -> list[Match]:
+    depth = asked.parts.shape[1]
+    with store.reading():
+        numbers = store.nearest(retrieval.Hasher(depth)(asked.wholes), max(retrieval.SHORTLIST, 2 * top))
+        if not len(numbers):
+            return []
+        step = max(1, SCORED_AT_ONCE // (depth * len(retrieval.WINDOWS)))
+        batches = (store.vectors(numbers[start : start + step], depth) for start in range(0, len(numbers), step))
+        matched = [retrieval.match(asked.wholes, asked.parts, batch) for batch in batches]
+        scores, windows = (np.concatenate(parts) for parts in zip(*matched, strict=True))
+        matches = []
+        for place in np.argsort(-scores, kind="stable")[:top]:
+            entry = store.entry(int(numbers[place]))
+            box = in_pixels(retrieval.WINDOWS[windows[place]], entry.width, entry.height)
+            matches.append(Match(entry.image, round(float(scores[place].clip(0, 1)), 4), tuple(box.tolist())))
+    return matches
+
+
+def _tile(match: Match) -> Tile:
+    return Tile(thumbnail(path_of(Path(), match.image)), f"{match.score:.2f}\n{match.image}")

@@ -1,0 +1,145 @@
+"""Adding examples to a sketch library."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from filelock import FileLock
+
+from toonfit.features.arrays import Floats, Ints
+from toonfit.features.encoders import Encoder
+from toonfit.features.errors import ToonfitError
+from toonfit.inputs import paths_in, without_notes
+from toonfit.listing import StrPath, absolute, as_text
+from toonfit.parallel import workers
+from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
+from toonfit.recognition.sketches import marqs
+from toonfit.recognition.sketches.albums import with_examples
+from toonfit.recognition.sketches.looks import as_example
+from toonfit.recognition.sketches.strokes import Strokes
+from toonfit.sketch.library import LIBRARY_FILE, Album, Library, load
+from toonfit.sketch.reading import Drawing, Sketch, read_sketches
+
+DEFAULT_NETWORK = "dinov2-small"
+KEPT_DETAIL = 2  # of the 1024 steps across a stored sketch: a seventh of the pen that it is painted with
+
+_Example = tuple[Strokes, Floats, Floats]  # with its vectors and its MARQS features
+
+
+@dataclass(frozen=True)
+class Added:
+    examples: int
+    library: Library
+
+
+def add(
+    library: StrPath,
+    sketches: Drawing | Sequence[Drawing],
+    album: str | None = None,
+    *,
+    files: StrPath | Sequence[StrPath] = (),
+    network: str | None = None,
+    weights: StrPath | None = None,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    notify: Notify = log_note,
+) -> Added:
+    """Add sketches to an album, and attach `files` to it. The album and the library file are made if they are new.
+
+    A sketch is a file, a folder, an array of pixels, or a list of strokes, each `[xs, ys]` or an array of shape
+    (points, 2). Without `album`, each goes to the one that its ndjson line's "word" or its subfolder names.
+    """
+    path = LIBRARY_FILE.check_target(library)
+    attached = [_attachment(file) for file in paths_in(files)]
+    filed = _by_album(read_sketches(sketches), album, notify)
+    if attached and len({name for name, _ in filed}) > 1:
+        raise ToonfitError("Files are attached to one album at a time, and these sketches are of several.")
+    known = _existing(path)
+    encoder = Encoder.matching(known.network, path, network, weights) if known else None
+    encoder = encoder or Encoder(network or DEFAULT_NETWORK, weights)
+
+    def describe(strokes: Strokes) -> _Example:
+        return strokes, as_example(strokes, encoder), marqs.features(strokes)
+
+    examples = defaultdict(list)
+    with workers(jobs) as run:
+        described = tracked(run(describe, (strokes for _, strokes in filed)), progress, "Describing", len(filed))
+        for (name, _), example in zip(filed, described, strict=True):
+            examples[name].append(example)
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):  # read again, as another run may have added meanwhile
+        known = _existing(path) or Library(encoder.spec, ())
+        Encoder.matching(known.network, path, encoder.spec.name, weights)
+        albums = {one.name: one for one in known.albums}
+        albums |= {name: _extended(albums.get(name), name, some, attached) for name, some in examples.items()}
+        grown = replace(known, albums=tuple(albums.values()))
+        LIBRARY_FILE.save(grown, path)
+    return Added(len(filed), grown)
+
+
+def confirm(
+    library: StrPath,
+    sketch: Drawing,
+    album: str,
+    *,
+    network: str | None = None,
+    weights: StrPath | None = None,
+    notify: Notify = log_note,
+) -> Added:
+    """Say which existing album a query was meant to find. The query becomes an example of it."""
+    names = [one.name for one in load(library).albums]
+    if _tidy(album) not in names:
+        close = difflib.get_close_matches(album, names, 1)
+        raise ToonfitError(f"{library} has no album {album!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+    if (count := sum(1 for _ in read_sketches(sketch))) != 1:
+        raise ToonfitError(f"Confirm one sketch at a time, not {count:,}. To file several under one album, add them.")
+    return add(library, sketch, album, network=network, weights=weights, jobs=1, notify=notify)
+
+
+def _existing(path: Path) -> Library | None:
+    return load(path) if path.exists() and path.stat().st_size else None
+
+
+def _attachment(file: StrPath) -> str:
+    if not Path(file).exists():
+        raise ToonfitError(f"There is no file or folder {file} to attach.")
+    return as_text(absolute(file))
+
+
+def _by_album(outcomes: Iterable[Sketch | Note], album: str | None, notify: Notify) -> list[tuple[str, Strokes]]:
+    outcomes = list(outcomes)
+    if not any(isinstance(outcome, Sketch) for outcome in outcomes):
+        raise ToonfitError(" ".join(note.text for note in outcomes[:3] if isinstance(note, Note)))
+    filed = []
+    for sketch in without_notes(outcomes, notify):
+        if not (name := _tidy(album or sketch.album or "")):
+            raise ToonfitError(f"{sketch.name} names no album. Name one with --album.")
+        filed.append((name, sketch.strokes))
+    return filed
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", as_text(name).strip())
+
+
+def _extended(album: Album | None, name: str, examples: Sequence[_Example], files: Sequence[str]) -> Album:
+    sketches, vectors, features = zip(*examples, strict=True)
+    points = [_stored(number, strokes) for number, strokes in enumerate(sketches, album.examples if album else 0)]
+    return Album(
+        name,
+        tuple(dict.fromkeys([*(album.files if album else ()), *files])),
+        with_examples(album.groups if album else None, np.concatenate(vectors)),
+        np.vstack([album.features, *features] if album else features),
+        np.vstack([album.points, *points] if album else points),
+    )
+
+
+def _stored(example: int, strokes: Strokes) -> Ints:
+    polylines = (cv2.approxPolyDP(stroke, KEPT_DETAIL, closed=False)[:, 0] for stroke in strokes)
+    return np.array([(example, place, *point) for place, line in enumerate(polylines) for point in line], np.int32)

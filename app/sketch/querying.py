@@ -1,0 +1,115 @@
+"""Ranking a library's albums for a sketch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from toonfit.features.arrays import Floats
+from toonfit.features.encoders import Encoder
+from toonfit.features.errors import ToonfitError
+from toonfit.listing import StrPath
+from toonfit.parallel import workers
+from toonfit.progress import Note, Notify, log_note
+from toonfit.recognition.sketches import marqs
+from toonfit.recognition.sketches.albums import Ranker
+from toonfit.recognition.sketches.looks import as_query
+from toonfit.recognition.sketches.strokes import Strokes, drawn
+from toonfit.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
+from toonfit.sketch.library import Library, load
+from toonfit.sketch.reading import Drawing, Sketch, read_sketches
+
+Method = Literal["network", "marqs"]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    album: str
+    score: float  # 0 to 1
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Answer:
+    albums: list[Ranked]  # best first
+    error: str | None = None
+
+
+def query(
+    library: Library | StrPath,
+    sketches: Drawing | Sequence[Drawing],
+    *,
+    method: Method = "network",
+    top: int | None = None,
+    picture: StrPath | None = None,
+    network: str | None = None,
+    weights: StrPath | None = None,
+    jobs: int | None = None,
+    notify: Notify = log_note,
+) -> list[Answer]:
+    """All the albums, or the `top` ones, for each sketch in order, drawn in the PNG `picture` if one is named.
+
+    Sketches are given as for `add`. One that is empty or unreadable has an answer with an `error` and no albums.
+    """
+    check_picture(picture)
+    if top is not None and top < 1:
+        raise ToonfitError(f"top must be at least 1, not {top}.")
+    opened, owner = (library, "The library") if isinstance(library, Library) else (load(library), library)
+    if method not in ("network", "marqs"):
+        raise ToonfitError(f"The method is network or marqs, not {method!r}.")
+    score = _by_marqs(opened) if method == "marqs" else _by_network(opened, owner, network, weights)
+
+    def answer(sketch: Sketch | Note) -> Answer:
+        if isinstance(sketch, Note):
+            return Answer([], sketch.text)
+        scores = score(sketch.strokes)
+        best = ((opened.albums[place], float(scores[place])) for place in np.argsort(-scores, kind="stable")[:top])
+        return Answer([Ranked(album.name, round(value, 4), album.files) for album, value in best])
+
+    asked = list(read_sketches(sketches))
+    for note in (one for one in asked if isinstance(one, Note)):
+        notify(note)
+    with workers(jobs) as run:
+        answers = list(run(answer, asked))
+    if picture is not None:
+        _draw(picture, opened, asked, answers)
+    return answers
+
+
+def _by_marqs(library: Library) -> Callable[[Strokes], Floats]:
+    examples = np.concatenate([album.features for album in library.albums])
+    albums = np.repeat(np.arange(len(library.albums)), [album.examples for album in library.albums])
+    return lambda strokes: marqs.scores(marqs.features(strokes), examples, albums)
+
+
+def _by_network(
+    library: Library, owner: object, network: str | None, weights: StrPath | None
+) -> Callable[[Strokes], Floats]:
+    encoder = Encoder.matching(library.network, owner, network, weights)
+    rank = Ranker([album.groups for album in library.albums])
+
+    def score(strokes: Strokes) -> Floats:
+        turns = as_query(strokes, encoder)
+        if turns.shape[1] != library.albums[0].groups.means.shape[1]:
+            raise ToonfitError(f"{owner} is damaged: it does not fit its network, {library.network.name}.")
+        return rank(turns)
+
+    return score
+
+
+def _draw(path: StrPath, library: Library, asked: Sequence[Sketch | Note], answers: Sequence[Answer]) -> None:
+    def tile(strokes: Strokes, caption: str) -> Tile:
+        return Tile(drawn(strokes, TILE_SIDE, pen=0.015), caption)
+
+    albums = {album.name: album for album in library.albums}
+    rows = [
+        [tile(sketch.strokes, f"query\n{sketch.name}")]
+        + [
+            tile(albums[one.album].strokes(), f"{one.score:.2f}\n{one.album}")
+            for one in answer.albums[: MOST_COLUMNS - 1]
+        ]
+        for sketch, answer in zip(asked[:MOST_ROWS], answers, strict=False)
+        if isinstance(sketch, Sketch)
+    ]
+    write_sheet(path, rows)

@@ -1,0 +1,71 @@
+"""Classifiers on frozen features: a linear SVM, or a freshly initialised fully connected head."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Mask
+
+Method = Literal["svm", "head"]
+
+SVM_COST = 1.0  # for vectors of unit length
+SHARPNESS = 5.0  # of the logistic that turns an SVM's margins into scores: on the margin, 0.99
+HIDDEN_UNITS = 256
+HEAD_STEPS = 200  # at least; a head on frozen features has fitted its examples by then
+HEAD_EPOCHS = 15
+HEAD_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Layer:
+    weight: Floats  # (inputs, outputs)
+    bias: Floats
+
+
+def fit(vectors: Floats, truth: Mask, method: Method, several: bool, seed: int) -> tuple[Layer, ...]:
+    """Learn from (examples, depth) unit vectors and their (examples, classes) labels: one each, unless `several`."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # both stop after a set effort, by design
+        layers = _fit_svm(vectors, truth, seed) if method == "svm" else _fit_head(vectors, truth, several, seed)
+    return tuple(Layer(weight.astype(np.float32), bias.astype(np.float32)) for weight, bias in layers)
+
+
+def scores(layers: tuple[Layer, ...], views: Floats, several: bool) -> Floats:
+    """Each class's score from 0 to 1, from one picture's (views, depth) vectors. They sum to 1 unless `several`."""
+    for layer in layers[:-1]:
+        views = np.maximum(views @ layer.weight + layer.bias, 0)
+    responses = (views @ layers[-1].weight + layers[-1].bias).mean(axis=0).astype(np.float64)
+    whole = np.logaddexp(0, responses) if several else np.logaddexp.reduce(responses)
+    shares: Floats = np.exp(responses - whole)
+    return shares
+
+
+def _fit_svm(vectors: Floats, truth: Mask, seed: int) -> list[tuple[Floats, Floats]]:
+    from sklearn.svm import LinearSVC
+
+    weight, bias = np.zeros((vectors.shape[1], truth.shape[1])), np.ones(truth.shape[1])
+    for column, members in enumerate(truth.T):
+        if members.all() or not members.any():  # nothing tells this label from the rest
+            bias[column] = 1 if members.all() else -1
+            continue
+        svm = LinearSVC(C=SVM_COST, dual=True, tol=1e-2, class_weight="balanced", random_state=seed)
+        svm.fit(vectors, members)
+        weight[:, column], bias[column] = svm.coef_[0], svm.intercept_[0]
+    return [(SHARPNESS * weight, SHARPNESS * bias)]
+
+
+def _fit_head(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tuple[Floats, Floats]]:
+    from sklearn.neural_network import MLPClassifier
+
+    batch = min(HEAD_BATCH, len(vectors))
+    epochs = max(HEAD_EPOCHS, HEAD_STEPS * batch // len(vectors))
+    head = MLPClassifier((HIDDEN_UNITS,), batch_size=batch, max_iter=epochs, random_state=seed)
+    head.fit(vectors, truth.squeeze() if several else truth.argmax(axis=1))
+    (inner, outer), (inner_bias, outer_bias) = head.coefs_, head.intercepts_
+    if outer.shape[1] < truth.shape[1]:  # of two classes, scikit-learn scores only the second
+        outer, outer_bias = outer * (0, 1), outer_bias * (0, 1)
+    return [(inner, inner_bias), (outer, outer_bias)]

@@ -1,0 +1,29 @@
+"""A found instance's landmark shape, as a further feature for a classifier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from toonfit.features.arrays import Floats, Mask, Points
+from toonfit.landmarks.procrustes import align
+
+WEIGHT = 0.5  # a typical shape's length as a feature; vectors of looks differ from their mean by about as much
+LEAST_SPREAD = 0.02  # Procrustes distance: less is the landmarks' own jitter, which must not be magnified
+
+
+@dataclass(frozen=True)
+class ShapeSpace:
+    layout: str  # which landmarks these are; another model's cannot be compared
+    mean: Points
+    spread: float
+
+    @classmethod
+    def of(cls, layout: str, specimens: Floats, mirrored: Mask) -> "ShapeSpace":
+        alignment = align(specimens, mirrored)
+        spread = np.sqrt(np.square(alignment.shapes - alignment.mean).sum(axis=(1, 2)).mean())
+        return cls(layout, alignment.mean, max(float(spread), LEAST_SPREAD))
+
+    def feature(self, landmarks: Points, mirrored: bool) -> Floats:
+        """The departure from the mean shape, whatever the place, size, angle and mirroring."""
+        shape = align(landmarks[None], np.array([mirrored]), upright=self.mean).shapes[0]
+        return (shape - self.mean).ravel() * (WEIGHT / self.spread)
