@@ -1,0 +1,1 @@
+"""The review page: a local server over one results folder."""

@@ -1,0 +1,43 @@
+"""The pictures that the page is sent. Each is decoded and encoded again, so no file goes out as it is."""
+
+import io
+from pathlib import Path
+
+from flask import Response
+from PIL import Image
+
+from toonfit.features.arrays import Pixels
+from toonfit.images import read_photo
+from toonfit.overlay import THUMBNAIL_SIDE, Canvas
+from toonfit.results import thumbnail_of
+from toonfit.review.catalogue import Catalogue, UnknownError
+
+LARGEST_SIDE = 4096  # browsers slow down on more, and the model sees a quarter of it
+QUALITY = 90
+
+
+def as_jpeg(pixels: Pixels) -> Response:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=QUALITY)
+    return Response(buffer.getvalue(), mimetype="image/jpeg")
+
+
+def photo_pixels(catalogue: Catalogue, image: str, side: int) -> Pixels:
+    catalogue.result(image)  # refuses any name that the run did not list
+    return read_photo(catalogue.results.photo_path(image), min(max(side, 1), LARGEST_SIDE)).pixels
+
+
+def reviewed_thumbnail(catalogue: Catalogue, image: str) -> Pixels:
+    result = catalogue.result(image)
+    if image not in catalogue.verdicts:
+        return stored_thumbnail(catalogue.results.folder, thumbnail_of(image))
+    canvas = Canvas.of(read_photo(catalogue.results.photo_path(image), THUMBNAIL_SIDE))
+    canvas.instances(catalogue.corrections.apply(result).result.instances)
+    return canvas.pixels
+
+
+def stored_thumbnail(folder: Path, name: str) -> Pixels:
+    path = (folder / name).resolve()
+    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+        raise UnknownError("The run has no such thumbnail.")
+    return read_photo(path, THUMBNAIL_SIDE).pixels

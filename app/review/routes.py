@@ -1,0 +1,175 @@
+"""The page's endpoints. Each decodes a request, calls one function and encodes its answer."""
+
+from collections import Counter
+from itertools import compress
+from typing import TypeVar
+
+import msgspec
+from flask import Blueprint, Response, abort, request
+
+from toonfit.results import thumbnail_of
+from toonfit.review.catalogue import Desk
+from toonfit.review.drawings import DrawingEdit, open_edits
+from toonfit.review.photos import PhotoEdit, edit_photo, view_of
+from toonfit.review.pictures import as_jpeg, photo_pixels, reviewed_thumbnail, stored_thumbnail
+from toonfit.review.relearning import Lessons, Relearner
+from toonfit.review.shapes import shapes_of
+from toonfit.review.sketching import Confirmation, Query, Sketching
+from toonfit.review.swapping import PREVIOUS
+
+T = TypeVar("T")
+
+
+def answer(value: object) -> Response:
+    return Response(msgspec.json.encode(value), mimetype="application/json")
+
+
+def body(kind: type[T]) -> T:
+    if not request.is_json:
+        abort(415, "The request must be JSON.")
+    try:
+        return msgspec.json.decode(request.get_data(), type=kind)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        abort(400, f"The request is malformed: {error}")
+
+
+def photo_routes(desk: Desk) -> Blueprint:
+    routes = Blueprint("photos", __name__)
+
+    @routes.get("/photos")
+    def listing() -> Response:
+        with desk.lock:
+            catalogue = desk.catalogue()
+            run = {"folder": desk.folder.resolve().name, "complete": catalogue.results.manifest.complete}
+            rows = list(catalogue.rows())
+        named = {label: list(compress(model.names, model.named)) for label, model in catalogue.models.items()}
+        return answer(run | {"labels": list(named), "named": named, "total": len(catalogue), "rows": rows})
+
+    @routes.get("/photo")
+    def view() -> Response:
+        with desk.lock:
+            return answer(view_of(desk.catalogue(), request.args["image"]))
+
+    @routes.post("/photo")
+    def edit() -> Response:
+        with desk.correcting() as catalogue:
+            return answer(edit_photo(catalogue, body(PhotoEdit)))
+
+    @routes.post("/photo/undo")
+    def undo() -> Response:
+        with desk.correcting() as catalogue:
+            image = catalogue.corrections.undo()
+            if image is None or image not in catalogue:
+                return answer({"image": image, "view": None})
+            catalogue.refresh(image)
+            return answer({"image": image, "view": view_of(catalogue, image)})
+
+    @routes.get("/photo.jpg")
+    def picture() -> Response:
+        return as_jpeg(photo_pixels(desk.catalogue(), request.args["image"], request.args.get("side", 1024, int)))
+
+    @routes.get("/thumbnail.jpg")
+    def thumbnail() -> Response:
+        """As reviewed, or the model's own `of` "before" or "after" the latest relearning."""
+        catalogue, image, of = desk.catalogue(), request.args["image"], request.args.get("of")
+        if of is None:
+            return as_jpeg(reviewed_thumbnail(catalogue, image))
+        return as_jpeg(stored_thumbnail(desk.folder, f"{PREVIOUS if of == 'before' else '.'}/{thumbnail_of(image)}"))
+
+    @routes.get("/shapes")
+    def shapes() -> Response:
+        return answer(shapes_of(desk.catalogue(), request.args["label"]))
+
+    return routes
+
+
+def drawing_routes(desk: Desk) -> Blueprint:
+    routes = Blueprint("drawings", __name__)
+
+    def shown(label: str) -> Response:
+        drawings = Lessons(desk.catalogue()).drawings(label)
+        views = [drawings.view(name) for name in drawings.names]
+        return answer({"label": label, "drawings": views, "stranded": drawings.stranded_points()})
+
+    @routes.get("/drawings")
+    def listing() -> Response:
+        return shown(request.args["label"])
+
+    @routes.post("/drawings")
+    def edit() -> Response:
+        asked = body(DrawingEdit)
+        with desk.lock:
+            lessons = Lessons(desk.catalogue())
+            lessons.edits.put(asked.label, lessons.drawings(asked.label).edited(asked.edit))
+        return shown(asked.label)
+
+    @routes.post("/drawings/undo")
+    def undo() -> Response:
+        return answer({"label": open_edits(desk.folder).undo()})
+
+    @routes.get("/drawing.jpg")
+    def picture() -> Response:
+        return as_jpeg(Lessons(desk.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image)
+
+    return routes
+
+
+def relearning_routes(desk: Desk, relearner: Relearner) -> Blueprint:
+    routes = Blueprint("relearning", __name__)
+
+    @routes.get("/lessons")
+    def lessons() -> Response:
+        with desk.lock:
+            said = Lessons(desk.catalogue())
+            record, labels = said.record, said.catalogue.models
+            summary = {
+                "verdicts": Counter(said.verdicts.values()),
+                "new_verdicts": said.digest() != (record.advice if record else ""),
+                "new_drawings": [label for label in labels if said.is_unlearned(said.drawings(label))],
+                "changes": record.changes if record and said.can_go_back() else None,
+            }
+        return answer(summary)
+
+    @routes.get("/relearn")
+    def status() -> Response:
+        return answer(relearner.status)
+
+    @routes.post("/relearn")
+    def start() -> Response:
+        relearner.start()
+        return status()
+
+    @routes.post("/relearn/stop")
+    def stop() -> Response:
+        relearner.stop()
+        return status()
+
+    @routes.post("/relearn/back")
+    def back() -> Response:
+        relearner.go_back()
+        return status()
+
+    return routes
+
+
+def sketch_routes(sketching: Sketching) -> Blueprint:
+    routes = Blueprint("sketching", __name__)
+
+    @routes.get("/sketch")
+    def sources() -> Response:
+        return answer({"library": sketching.library is not None, "index": sketching.index is not None})
+
+    @routes.post("/sketch")
+    def matches() -> Response:
+        return answer(sketching.matches(body(Query)))
+
+    @routes.post("/sketch/confirm")
+    def confirm() -> Response:
+        sketching.confirm(body(Confirmation))
+        return answer({})
+
+    @routes.get("/indexed.jpg")
+    def picture() -> Response:
+        return as_jpeg(sketching.thumbnail(request.args["name"]))
+
+    return routes

@@ -1,0 +1,90 @@
+"""The web application, and the server that runs it on loopback."""
+
+import logging
+import mimetypes
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, Response
+from waitress import create_server, wasyncore
+from werkzeug.exceptions import HTTPException
+
+from toonfit.features.errors import ToonfitError
+from toonfit.listing import StrPath
+from toonfit.results import open_results
+from toonfit.review.catalogue import Desk, UnknownError
+from toonfit.review.guards import LOOPBACK, confine, refuse_other_sites
+from toonfit.review.photos import StaleError
+from toonfit.review.relearning import Relearner, Resources
+from toonfit.review.routes import answer, drawing_routes, photo_routes, relearning_routes, sketch_routes
+from toonfit.review.sketching import Sketching
+from toonfit.review.swapping import recover
+
+MAX_REQUEST_BYTES = 4 << 20  # some 200,000 points of outline
+THREADS = 6  # as many as a browser has connections to one host
+_STATUSES: dict[type[Exception], int] = {UnknownError: 404, StaleError: 409, ToonfitError: 400, OSError: 500}
+
+
+@contextmanager
+def serving(
+    results: StrPath,
+    *,
+    library: StrPath | None = None,
+    index: StrPath | None = None,
+    port: int = 0,
+    weights: StrPath | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Iterator[str]:
+    """Serve the review page of a results folder while the block runs, and give its address.
+
+    The address holds a random key, without which the machine's other users get nothing. Port 0 is any free one.
+    """
+    recover(Path(results))
+    desk = Desk(open_results(results).folder)
+    resources = Resources(None if weights is None else Path(weights), seed, jobs)
+    relearner, key = Relearner(desk, resources), secrets.token_urlsafe(16)
+    app = _application(key, desk, relearner, Sketching(desk.folder, library, index, resources))
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise ToonfitError(f"Cannot listen on port {port}: it is in use or reserved. Choose another.") from error
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever thumbnails wait their turn
+    channels: dict[int, Any] = {}
+    server = create_server(app, channels, sockets=[listener], threads=THREADS, max_request_body_size=MAX_REQUEST_BYTES)
+    thread = threading.Thread(target=server.run, name="toonfit-review", daemon=True)
+    thread.start()
+    try:
+        yield f"http://{LOOPBACK}:{listener.getsockname()[1]}/{key}/"
+    finally:
+        relearner.stop(wait=True)
+        server.task_dispatcher.shutdown()
+        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+        thread.join()
+
+
+def _application(key: str, desk: Desk, relearner: Relearner, sketching: Sketching) -> Flask:
+    mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text/plain, and modules then fail
+    app = Flask(__name__, static_url_path=f"/{key}/static")
+    app.before_request(refuse_other_sites)
+    app.after_request(confine)
+    app.add_url_rule(f"/{key}/", "page", lambda: app.send_static_file("index.html"))
+    parts = photo_routes(desk), drawing_routes(desk), relearning_routes(desk, relearner), sketch_routes(sketching)
+    for routes in parts:
+        app.register_blueprint(routes, url_prefix=f"/{key}/api")
+    for kind in (HTTPException, *_STATUSES):
+        app.register_error_handler(kind, _refusal)
+    return app
+
+
+def _refusal(error: Exception) -> tuple[Response, int]:
+    if isinstance(error, HTTPException):
+        lost = "There is nothing here. Open the whole address that toonfit review printed."
+        return answer({"error": lost if error.code == 404 else error.description}), error.code or 500
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    return answer({"error": str(error)}), status

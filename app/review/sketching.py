@@ -1,0 +1,109 @@
+"""Searching a sketch library and a search index from the pad, and learning from a confirmed result."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from toonfit import search, sketch
+from toonfit.features.arrays import Pixels, Points
+from toonfit.features.errors import ToonfitError
+from toonfit.images import read_photo
+from toonfit.listing import StrPath, path_of
+from toonfit.overlay import THUMBNAIL_SIDE
+from toonfit.review.catalogue import UnknownError
+from toonfit.review.drawings import PadStrokes
+from toonfit.review.relearning import Resources
+from toonfit.search.store import open_store
+
+CONFIRMED_FILE = "confirmed-sketches.toonfit"  # in the results folder: a sketch library with an album for each photo
+MOST_ALBUMS, MOST_CONFIRMED, MOST_PHOTOS = 8, 4, 12
+
+
+class Query(Struct):
+    strokes: PadStrokes
+
+    def arrays(self) -> list[Points]:
+        return [np.array(stroke, float) for stroke in self.strokes]
+
+
+class Confirmation(Query):
+    kind: Literal["album", "photo"]
+    name: str
+
+
+class AlbumMatch(Struct):
+    name: str
+    score: float
+    examples: int
+    files: list[str]  # only their names: they are not the run's, so they are not served
+    strokes: list[list[list[float]]]  # of its first example
+
+
+class PhotoMatch(Struct):
+    name: str
+    score: float
+
+
+class Matches(Struct):
+    """Each list is best first. Their scores are of different kinds, so they are not merged."""
+
+    albums: list[AlbumMatch]
+    confirmed: list[PhotoMatch]  # by the likeness of the sketches that they were confirmed for
+    photos: list[PhotoMatch]
+
+
+class Sketching:
+    def __init__(self, folder: Path, library: StrPath | None, index: StrPath | None, resources: Resources) -> None:
+        self.library, self.index = library, index
+        self._confirmed, self._weights = folder / CONFIRMED_FILE, resources.weights
+        self._indexed: set[str] = set()
+        if library is not None:
+            sketch.load(library)  # a wrong file is told at the start
+        if index is not None:
+            with open_store(index) as store:
+                self._indexed = set(store.stamps())
+
+    def matches(self, query: Query) -> Matches:
+        found = Matches([], [], [])
+        if self.library is not None:
+            library = sketch.load(self.library)
+            albums = {album.name: album for album in library.albums}
+            for ranked in self._ranked(library, query)[:MOST_ALBUMS]:
+                album, files = albums[ranked.album], [Path(file).name for file in ranked.files]
+                strokes = [stroke.tolist() for stroke in album.strokes()]
+                found.albums.append(AlbumMatch(album.name, ranked.score, album.examples, files, strokes))
+        if self.index is not None:
+            [answer] = search.query(self.index, query.arrays(), top=MOST_PHOTOS, weights=self._weights, jobs=1)
+            found.photos = [PhotoMatch(match.image, match.score) for match in answer.matches]
+            self._indexed.update(match.image for match in answer.matches)  # the index may have grown
+            if self._confirmed.exists():
+                known = self._ranked(sketch.load(self._confirmed), query)
+                photos = (PhotoMatch(file, one.score) for one in known for file in one.files if file in self._indexed)
+                found.confirmed = list(photos)[:MOST_CONFIRMED]
+        return found
+
+    def confirm(self, confirmation: Confirmation) -> None:
+        """File the sketch under an album, which may be new, or under a photo of the index."""
+        strokes, name = confirmation.arrays(), confirmation.name
+        if confirmation.kind == "photo":
+            sketch.add(self._confirmed, strokes, name, files=self._path_of(name), weights=self._weights, jobs=1)
+        elif self.library is None:
+            raise ToonfitError("The review was started without a sketch library (--library).")
+        else:
+            sketch.add(self.library, strokes, name, weights=self._weights, jobs=1)
+
+    def thumbnail(self, name: str) -> Pixels:
+        return read_photo(self._path_of(name), THUMBNAIL_SIDE).pixels
+
+    def _path_of(self, name: str) -> Path:
+        if name not in self._indexed:
+            raise UnknownError(f"{name} is not one of the index's photos.")
+        return path_of(Path(), name)
+
+    def _ranked(self, library: sketch.Library, query: Query) -> list[sketch.Ranked]:
+        [answer] = sketch.query(library, query.arrays(), weights=self._weights, jobs=1, notify=lambda _: None)
+        if answer.error:
+            raise ToonfitError(answer.error)
+        return answer.albums

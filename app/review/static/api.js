@@ -1,0 +1,47 @@
+// Talking to the server, and doing what the person asks in the order in which they asked.
+
+import { byId, toast } from "./dom.js";
+
+export const address = (path, query = {}) => `api/${path}?${new URLSearchParams(query)}`;
+
+async function request(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("toonfit review has stopped. Start it again, and open its new address.");
+  });
+  const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  return answer;
+}
+
+export const get = (path, query) => request(address(path, query));
+
+export const post = (path, body = {}) =>
+  request(address(path), { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+
+export async function save(path, body) {
+  const sign = byId("saving");
+  sign.textContent = "Saving…";
+  try {
+    const answer = await post(path, body);
+    sign.textContent = "Saved";
+    document.dispatchEvent(new Event("saved"));
+    return answer;
+  } catch (error) {
+    sign.textContent = "Not saved";
+    throw error;
+  }
+}
+
+let turn = Promise.resolve();
+let waiting = 0;
+
+export const isBusy = () => waiting > 0;
+
+export function inTurn(task) {
+  document.body.ariaBusy = String(++waiting > 0);
+  turn = turn
+    .then(task)
+    .catch((error) => toast(error.message, true))
+    .finally(() => (document.body.ariaBusy = String(--waiting > 0)));
+  return turn;
+}

@@ -1,0 +1,167 @@
+// Drawings: the outline taken from each, leaving one out, drawing a new one, and naming points.
+
+import { address, get, inTurn, save } from "./api.js";
+import { byId, clamp, classes, html, landmarkColour, ringsPath, svg, toast } from "./dom.js";
+import { Pad } from "./pad.js";
+import { Stage, follow, zoomKeys } from "./stage.js";
+
+let model = { label: null, drawings: [], stranded: [] };
+let current = null;
+let clicked = null; // the point that waits for its name
+
+const stage = new Stage(byId("drawing-stage"), { draw, pressed: dragPoint, clicked: askName });
+const pad = new Pad(byId("drawing-pad"));
+
+// A name on the pad is used again after an undo, so the outline is part of the address.
+const pictureOf = ({ name, outline }) => address("drawing.jpg", { label: model.label, name, at: outline[0] });
+
+function draw() {
+  if (!current) return [];
+  const dot = (point, attributes) => {
+    const [cx, cy] = stage.toScreen(point);
+    return svg("circle", { cx, cy, class: "landmark", ...attributes });
+  };
+  const named = Object.entries(current.points).flatMap(([name, point]) => {
+    const [x, y] = stage.toScreen(point);
+    return [dot(point, { r: 8, fill: "#ffd43b", "data-name": name }), svg("text", { x: x + 13, y: y + 5 }, name)];
+  });
+  if (clicked) {
+    const [x, y] = stage.toScreen(clicked);
+    Object.assign(byId("naming").style, { left: `${Math.min(x, stage.element.clientWidth - 230)}px`, top: `${y}px` });
+  }
+  return [
+    svg("path", { d: ringsPath([current.outline.map(stage.toScreen)]), class: "outline" }),
+    ...current.landmarks.map((point, place, all) => dot(point, { r: 3.5, fill: landmarkColour(place, all.length) })),
+    ...named,
+    ...(clicked ? [dot(clicked, { r: 8, fill: "white" })] : []),
+  ];
+}
+
+function tileOf(drawing) {
+  const { name, width, height, outline, left_out } = drawing;
+  const picture = svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}` },
+    svg("image", { href: pictureOf(drawing), width, height }),
+    svg("path", { d: ringsPath([outline]), class: "outline" }),
+  );
+  const attributes = { role: "option", title: name, class: classes({ "left-out": left_out }), onclick: () => choose(name) };
+  return html("figure", attributes, picture, html("figcaption", {}, name));
+}
+
+function chipOf(name) {
+  const stranded = model.stranded.includes(name);
+  const remove = html("button", { "aria-label": `Remove ${name}`, onclick: () => edit({ type: "remove point", name }) }, "×");
+  const title = stranded ? "It is only on drawings that are left out." : undefined;
+  return html("span", { class: classes({ chip: true, rejected: stranded }), title }, name, remove);
+}
+
+function present(next, name = current?.name) {
+  if (next.label !== model.label) current = null;
+  model = next;
+  const names = [...new Set(model.drawings.flatMap(({ points }) => Object.keys(points)))];
+  byId("drawing-list").replaceChildren(...model.drawings.map(tileOf));
+  byId("points").replaceChildren(...names.map(chipOf));
+  byId("point-names").replaceChildren(...names.map((value) => html("option", { value })));
+  choose(name);
+}
+
+function choose(name) {
+  const [earlier, place] = [current, Math.max(0, model.drawings.findIndex((drawing) => drawing.name === name))];
+  current = model.drawings[place];
+  if (!current) return;
+  const tiles = [...byId("drawing-list").children];
+  tiles.forEach((tile, at) => (tile.ariaSelected = String(at === place)));
+  tiles[place].scrollIntoView({ block: "nearest" });
+  const unlearned = current.landmarks.length ? "The model learned from it." : "The model has not learned from it.";
+  byId("drawing-name").textContent = current.name;
+  byId("drawing-note").textContent = current.left_out ? "Left out." : current.note || unlearned;
+  byId("leave-out").firstChild.textContent = current.left_out ? "Take back in" : "Leave out";
+  stage.element.classList.toggle("left-out", current.left_out);
+  if (!earlier || pictureOf(earlier) !== pictureOf(current)) {
+    stage.show(html("img", { src: pictureOf(current), alt: current.name }), [current.width, current.height]);
+    stage.fit();
+    stopNaming();
+  }
+  stage.render();
+}
+
+function step(by) {
+  choose(model.drawings[clamp(model.drawings.indexOf(current) + by, 0, model.drawings.length - 1)]?.name);
+}
+
+const send = (change) => save("drawings", { label: model.label, edit: change });
+
+const edit = (change) => inTurn(async () => present(await send(change)));
+
+const placePoint = (name, [x, y]) => edit({ type: "point", drawing: current.name, name, x, y });
+
+const onDrawing = ([x, y]) => [clamp(x, 0, current.width), clamp(y, 0, current.height)];
+
+function dragPoint(pressed) {
+  const { name } = pressed.target.dataset;
+  if (name === undefined) return false;
+  const move = (event) => {
+    current.points = { ...current.points, [name]: onDrawing(stage.pointOf(event)) };
+    stage.render();
+  };
+  follow(stage.element, pressed, move, (_, dragged) => dragged && placePoint(name, current.points[name]));
+  return true;
+}
+
+function askName(event) {
+  if (!current) return;
+  clicked = onDrawing(stage.pointOf(event));
+  byId("naming").hidden = false;
+  stage.render();
+  byId("point-name").focus();
+}
+
+function stopNaming() {
+  byId("point-name").blur();
+  [clicked, byId("naming").hidden, byId("point-name").value] = [null, true, ""];
+  stage.render();
+}
+
+byId("point-name").addEventListener("keydown", ({ key }) => key === "Escape" && stopNaming());
+byId("naming").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (byId("point-name").value.trim()) placePoint(byId("point-name").value, clicked);
+  stopNaming();
+});
+
+async function addDrawing() {
+  if (!pad.strokes.length) return;
+  const next = await send({ type: "draw", strokes: pad.strokes }).finally(() => byId("pad-dialog").close());
+  pad.set([]);
+  present(next, next.drawings.at(-1).name);
+}
+
+async function undo() {
+  const { label } = await save("drawings/undo");
+  if (label === null) return toast("Nothing to undo.");
+  if ([...byId("label").options].some(({ value }) => value === label)) byId("label").value = label;
+  await enter();
+}
+
+export async function enter() {
+  present(await get("drawings", { label: byId("label").value }));
+}
+
+const toggle = async () => present(await send({ type: "leave out", drawing: current.name, left_out: !current.left_out }));
+
+export const keys = () =>
+  byId("pad-dialog").open
+    ? [
+        [["Enter"], "Add the drawing", () => inTurn(addDrawing)],
+        [["Escape"], "Close the pad", () => byId("pad-dialog").close()],
+        ...pad.keys,
+      ]
+    : [
+        [["ArrowRight", "ArrowDown", "j"], "Next drawing", () => inTurn(() => step(1)), "repeats"],
+        [["ArrowLeft", "ArrowUp", "k"], "Previous drawing", () => inTurn(() => step(-1)), "repeats"],
+        [["x"], "Leave it out, or take it back in", () => inTurn(toggle)],
+        [["n"], "Draw a new one", () => (byId("pad-dialog").showModal(), document.activeElement.blur())],
+        [["u", "Ctrl+z"], "Undo", () => inTurn(undo)],
+        ...zoomKeys(stage),
+      ];

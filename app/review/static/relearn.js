@@ -1,0 +1,90 @@
+// Relearn: what there is to learn from, the progress, and what changed.
+
+import { address, get, inTurn, post } from "./api.js";
+import { byId, counted, html, toast } from "./dom.js";
+import * as photos from "./photos.js";
+
+const POLL = 400; // milliseconds
+const KEPT = "The model and its results are as they were.";
+const VERDICTS = { accepted: "accepted", corrected: "corrected", absent: "marked absent", rejected: "rejected, and kept out" };
+const CHANGES = { found: "with more objects", lost: "with fewer objects", moved: "with another outline" };
+
+let running = false;
+
+const figure = (value, meaning, tone) => html("div", { class: tone }, html("dt", {}, meaning), html("dd", {}, value));
+
+const figuresOf = (meanings, counts) =>
+  Object.entries(meanings).map(([kind, meaning]) => figure((counts[kind] ?? 0).toLocaleString("en"), meaning, kind));
+
+function pairOf({ image, change, overlap }) {
+  const picture = (of) => html("img", { src: address("thumbnail.jpg", { image, of, at: Date.now() }), alt: of, loading: "lazy" });
+  const what = change === "moved" ? `overlap ${overlap.toFixed(2)}` : CHANGES[change];
+  const caption = html("span", {}, image, html("small", {}, what));
+  return html("button", { onclick: () => photos.open(image) }, picture("before"), picture("after"), caption);
+}
+
+function presentChanges({ photos: total, counts, most_changed, agreement, new_landmarks, notes }) {
+  const changed = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  const shown = changed ? " Before is on the left." : "";
+  const agreed = agreement?.map((value) => value.toFixed(2)).join(" → ");
+  byId("changes-summary").textContent = `The model's result changed in ${changed.toLocaleString("en")} of ${counted(total, "photo")}. Your corrections stay.${shown}`;
+  byId("changed").replaceChildren(...figuresOf(CHANGES, counts), ...(agreed ? [figure(agreed, "overlap with your corrections", "corrected")] : []));
+  const lines = [...(new_landmarks.length ? [`New landmarks: ${new_landmarks.join(", ")}.`] : []), ...notes];
+  byId("notes").replaceChildren(...lines.map((line) => html("li", {}, line)));
+  byId("pairs").replaceChildren(...most_changed.map(pairOf));
+}
+
+function presentStatus({ state, stage, done, total, error }) {
+  running = state === "running";
+  byId("working").hidden = byId("stop").hidden = !running;
+  byId("start").disabled = byId("go-back").disabled = running;
+  byId("stage").textContent = total ? `${stage}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}` : stage;
+  if (total) Object.assign(byId("progress"), { max: total, value: done });
+  else byId("progress").removeAttribute("value");
+  byId("outcome").textContent = { failed: `${error} ${KEPT}`, stopped: `Stopped. ${KEPT}` }[state] ?? "";
+  if (running) byId("relearn-badge").textContent = "…";
+}
+
+export async function enter() {
+  const { verdicts, new_verdicts, new_drawings, changes } = await get("lessons");
+  const pending = [...(new_verdicts ? ["your review of the photos"] : []), ...new_drawings.map((label) => `your changes to the drawings of ${label}`)];
+  const settled = changes ? "The model has learned all that you have said." : "Accept or correct a few photos first. Five are a good start.";
+  byId("pending").textContent = pending.length ? `Not learned yet: ${pending.join(", and ")}.` : settled;
+  if (!running) byId("relearn-badge").textContent = pending.length ? "●" : "";
+  byId("said").replaceChildren(...figuresOf(VERDICTS, verdicts));
+  byId("changes").hidden = !changes;
+  if (changes) presentChanges(changes);
+}
+
+/** Follow a relearning to its end, whichever part is open. */
+async function watch(status) {
+  presentStatus(status);
+  if (!running) return;
+  while (running) {
+    await new Promise((resolve) => setTimeout(resolve, POLL));
+    status = await get("relearn").catch((error) => ({ state: "failed", error: error.message }));
+    presentStatus(status);
+  }
+  if (status.state === "done") document.dispatchEvent(new Event("relearned"));
+  inTurn(enter);
+  if (location.hash !== "#relearn") toast(`Relearning ${status.state === "done" ? "is done" : status.state}. Press 3 to see.`);
+}
+
+export async function resume() {
+  await enter();
+  watch(await get("relearn"));
+}
+
+async function goBack() {
+  presentStatus(await post("relearn/back"));
+  document.dispatchEvent(new Event("relearned"));
+  await enter();
+}
+
+byId("go-back").addEventListener("click", () => inTurn(goBack));
+document.addEventListener("saved", () => running || location.hash === "#sketch" || (byId("relearn-badge").textContent = "●"));
+
+export const keys = () => [
+  [["l"], "Relearn", () => inTurn(async () => void (running || watch(await post("relearn"))))],
+  [["Escape"], "Stop relearning", () => running && inTurn(() => post("relearn/stop"))],
+];
