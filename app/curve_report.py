@@ -9,8 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from toonfit.publishing import published_folder
-from toonfit.storage import write_bytes
+from toonfit.storage import owned_folder, write_bytes
 from toonfit.tables import write_table
 from toonfit.transfer.curves import CONFIDENCE, Curve, Point
 from toonfit.transfer.experiments import EXPERIMENTS
@@ -19,19 +18,20 @@ CURVES_KIND = "curves"
 DRAWS_HEADER = ("class", "line", "x", "draw", "overlap")
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's, for colour blindness
 _MARKERS = "os^Dv"
-_STYLE = {"svg.hashsalt": "toonfit", "svg.fonttype": "none"}  # the same curve gives the same small file
 
 
 def publish_curves(output: Path, curves: Sequence[Curve]) -> None:
-    with published_folder(output, CURVES_KIND) as folder:
+    """Other experiments' files stay, so that one folder can gather several runs."""
+    with owned_folder(output, CURVES_KIND) as folder:
         for curve in curves:
-            write_curve(folder, curve.experiment, curve)
+            write_curve(folder, curve)
 
 
-def write_curve(folder: Path, stem: str, curve: Curve) -> None:
+def write_curve(folder: Path, curve: Curve) -> None:
+    stem = f"{curve.experiment}-{curve.features}"
     points = [(p.line, p.x, *(round(value, 4) for value in (p.overlap, p.low, p.high))) for p in curve.points]
     write_table(folder / f"{stem}.csv", ["line", "x", "overlap", "low", "high"], points)
-    with rc_context(_STYLE):
+    with rc_context({"svg.hashsalt": "toonfit", "svg.fonttype": "none"}):  # the same curve gives the same small file
         figure = _plot(curve)
         for kind, metadata in (("png", {}), ("svg", {"Date": None})):
             picture = io.BytesIO()

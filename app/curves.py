@@ -20,12 +20,13 @@ from toonfit.progress import Notify, Progress, log_note, silent, tracked
 from toonfit.storage import check_output_folder
 from toonfit.transfer.curves import Curve, Measurement
 from toonfit.transfer.experiments import EXPERIMENTS, MOST_EXAMPLES, SELECTIONS, Draw, Grid
-from toonfit.transfer.retrain import POOL_LIMIT, Plan
+from toonfit.transfer.retrain import POOL_LIMIT
 from toonfit.transfer.trials import Material, run_trials
 
 DRAWS = 5
 MAX_DRAWS = 100
 MAX_ROUNDS = 20
+POINTS = (0, 1, 2, 3, 5, 7, 10)  # closer where the curves bend
 ROUNDS = (0, 1, 2, 3, 4, 5)
 WRONG_PERCENTS = (0, 25, 50, 75)
 AGREEMENT = "agreement of two truths"
@@ -68,7 +69,7 @@ def curve(
     """
     chosen = experiments_in(experiments)
     grid = Grid(
-        _numbers("points", range(Plan().photos + 1) if points is None else points, POOL_LIMIT),
+        _numbers("points", POINTS if points is None else points, POOL_LIMIT),
         _numbers("rounds", rounds, MAX_ROUNDS),
         _numbers("wrong percents", wrong_percents, 100),
         _choices("selection", selection, {one: (one,) for one in SELECTIONS}),  # type: ignore[arg-type]
@@ -186,7 +187,7 @@ def _fitted(
     for what, stock in stocks.items():
         if not stock or (stock < max(grid.photos) and not shorten):
             raise ToonfitError(f"The pool has {stock} {what}, too few for a point at {max(*grid.photos, 1)}.")
-    grid = replace(grid, photos=[count for count in grid.photos if count <= min(stocks.values())])
+    grid = replace(grid, photos=sorted({min(count, *stocks.values()) for count in grid.photos}))
     if "source" in chosen and not any(1 <= count <= MOST_EXAMPLES for count in grid.photos):
         raise ToonfitError(f"The source of shape needs a point from 1 to {MOST_EXAMPLES}.")
     if {"rounds", "wrong-photos"} & set(chosen) and not max(grid.photos):

@@ -61,7 +61,7 @@ def main() -> None:
                 new = curves_of(subjects, label, start, experiments=missing, features=features, **options)
                 for name, curve in new.items():
                     curves[name] = joined([curves[name], curve])
-                    write_curve(given.output, f"{name}-{features}", curves[name])
+                    write_curve(given.output, curves[name])
                 seconds, cpu = time.perf_counter() - began, time.process_time() - worked
                 print(f"{label}, {features}: {seconds:.0f} s, {cpu:.0f} s of CPU", flush=True)
         print(*(line for curve in curves.values() for line in summary_of(curve)), sep="\n", flush=True)

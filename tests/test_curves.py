@@ -130,7 +130,7 @@ def test_auto_does_not_open_the_pools_truth(data, lessons, tmp_path):
         measure(data, selection="hand")
 
 
-def test_a_view_that_one_trial_computes_is_not_given_to_another(fish_model):
+def test_a_view_that_one_trial_computes_is_not_given_to_another():
     scene = trials.Scene("fish", np.array(fish_and_mask(0)[0]), curves.extractor_for("classic", None))
     box = np.array([[60.0, 60], [200, 150]])
     mine, theirs = trials._fork(scene), trials._fork(scene)
@@ -142,15 +142,15 @@ def test_a_view_that_one_trial_computes_is_not_given_to_another(fish_model):
 def test_the_command_writes_what_learn_localize_and_evaluate_give(data, command, tmp_path):
     status, output, _ = command(*arguments(data), "--points", "0-1", "-o", tmp_path / "out")
     assert status == 0 and "photos alone, AUTO" in output
-    rows = list(csv.DictReader((tmp_path / "out/transfer.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((tmp_path / "out/transfer-classic.csv").read_text().splitlines()))
     assert [(row["line"], row["x"]) for row in rows] == [
         (line, x) for line in ("from drawings, AUTO", "photos alone, AUTO") for x in "01"
     ]
     model = toonfit.learn(data.drawings, features="classic")
     toonfit.localize(data.test, model, tmp_path / "results", min_score=0)
     assert float(rows[0]["overlap"]) == pytest.approx(evaluate(tmp_path / "results", data.truth).overlap, abs=0.002)
-    assert Image.open(tmp_path / "out/transfer.png").format == "PNG"
-    assert "photos alone, AUTO" in ElementTree.parse(tmp_path / "out/transfer.svg").getroot().itertext()
+    assert Image.open(tmp_path / "out/transfer-classic.png").format == "PNG"
+    assert "photos alone, AUTO" in ElementTree.parse(tmp_path / "out/transfer-classic.svg").getroot().itertext()
 
 
 def test_each_selection_is_given_its_own_labels(data, lessons):
@@ -172,7 +172,7 @@ def test_a_list_of_accepted_photos_stands_in_for_truth(data, lessons):
     assert {lesson.plan.photos for lesson in lessons} == {1, 2}
 
 
-def test_the_other_experiments_vary_what_they_name(data, lessons, fish_file):
+def test_the_other_experiments_vary_what_they_name(data, lessons):
     wrong = {f"{seed}.png": np.full((60, 60), 50 * seed, np.uint8) for seed in range(3)}  # named like the pool's
     measure(data, experiments="appearance")
     assert {(one.plan.templates, one.plan.appearance) for one in lessons} == {(0, 0), (1, 0), (1, 1)}
@@ -223,6 +223,12 @@ def test_what_cannot_be_measured_is_refused(data, command, tmp_path, monkeypatch
     assert got == status and words in errors and not (tmp_path / "out").exists()
 
 
+def test_one_folder_gathers_several_experiments(data, lessons, tmp_path):
+    for experiment in ("transfer", "source"):
+        measure(data, output=tmp_path / "out", experiments=experiment)
+    assert {path.name for path in (tmp_path / "out").glob("*.png")} == {"transfer-classic.png", "source-classic.png"}
+
+
 def test_the_command_offers_every_experiment():
     assert [one for one in Experiment if curves.experiments_in(one) == [one]] == curves.experiments_in("all")
 
@@ -238,7 +244,7 @@ def test_the_band_is_students_interval_of_the_mean_over_classes():
 
 def test_caltech_as_it_is_distributed(command, tmp_path, lessons):
     root = tmp_path / "download/caltech-101"
-    for photos, outlines, first in (("Faces", "Faces_2", 0), ("Faces_easy", "Faces_3", 2), ("eels", "Eels_Side_2", 4)):
+    for photos, outlines, first in (("Faces", "Faces_2", 0), ("Faces_easy", "Faces_3", 4), ("eels", "Eels_Side_2", 8)):
         (root / "101_ObjectCategories" / photos).mkdir(parents=True)
         (root / "Annotations" / outlines).mkdir(parents=True)
         for number in range(4):
@@ -252,9 +258,12 @@ def test_caltech_as_it_is_distributed(command, tmp_path, lessons):
     assert [subject.truth.name for subject in subjects.values()] == ["Eels_Side_2", "Faces_3"]
 
     options = ["--features", "classic", "--points", 1, "--draws", 2, "--wrong-percents", 50, "-o", tmp_path / "out"]
-    assert command("reproduce", root.parent, "--drawings", tmp_path / "drawn", *options)[0] == 0
-    assert {path.stem for path in (tmp_path / "out").glob("*.svg")} == set(curves.experiments_in("all"))
-    rows = list(csv.DictReader((tmp_path / "out/selection-draws.csv").read_text().splitlines()))
+    status, _, errors = command("reproduce", root.parent, "--drawings", tmp_path / "drawn", *options)
+    assert status == 0, errors
+    assert {path.stem.removesuffix("-classic") for path in (tmp_path / "out").glob("*.svg")} == set(
+        curves.experiments_in("all")
+    )
+    rows = list(csv.DictReader((tmp_path / "out/selection-classic-draws.csv").read_text().splitlines()))
     assert {row["class"] for row in rows} == set(drawn) and min(float(row["overlap"]) for row in rows) > 0.7
     status, _, errors = command("reproduce", root, *options)
     assert status == 1 and "has no class" in errors

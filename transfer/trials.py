@@ -94,6 +94,7 @@ def run_trials(
 class _Learner:
     def __init__(self, material: Material, starts: set[Start], run: Run) -> None:
         self._material = material
+        self._scenes = {**material.wrong, **material.marked, **material.pool}
         self._guess = cache(lambda name: guess_outline(material.pool[name].image))
         self._registered = cache(self._register)
         self._drawn = Start("drawings", tuple(sorted(material.drawings)))
@@ -104,7 +105,7 @@ class _Learner:
     def look_ahead(self, test: Sequence[Scene], run: Run) -> None:
         """Compute the views that trials will share: those wanted by two models that have seen no truth."""
         material, drawn = self._material, self.starts[self._drawn]
-        scenes = [*material.pool.values(), *material.marked.values(), *material.wrong.values(), *test]
+        scenes = [*material.pool.values(), *test]
         list(run(lambda scene: find_instances(scene, [drawn], min_score=0), scenes))
         trained = retrain(drawn, list(material.pool.values()), run=run)
         list(run(lambda scene: find_instances(scene, [trained], min_score=0), scenes))
@@ -114,16 +115,15 @@ class _Learner:
         if not names:
             return model
         if trial.selection == "auto":
-            unlabelled = {**material.wrong, **material.pool}
-            return retrain(model, [_fork(unlabelled[name]) for name in names], plan=trial.plan)
-        if len(names) > trial.plan.photos:
+            return retrain(model, [_fork(self._scenes[name]) for name in names], plan=trial.plan)
+        if len(names) > trial.plan.photos:  # PICKED by truth
             best = sorted(names, key=lambda name: -self._registered(trial.start, name))
             names = sorted(best[: trial.plan.photos])
         hints = {name: Hint(mask=material.outlines[name] if trial.selection == "hand" else None) for name in names}
-        return retrain(model, [_fork(material.marked[name]) for name in names], hints=hints, plan=trial.plan)
+        return retrain(model, [_fork(self._scenes[name]) for name in names], hints=hints, plan=trial.plan)
 
     def _register(self, start: Start, name: str) -> float:
-        return _overlap(self.starts[start], self._material.marked[name], [self._material.outlines[name]], 0)
+        return _overlap(self.starts[start], self._scenes[name], [self._material.outlines[name]], 0)
 
     def _build(self, start: Start, run: Run = map) -> Model:
         material = self._material

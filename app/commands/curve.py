@@ -43,7 +43,7 @@ Selections = Annotated[
     list[Selection] | None,
     Option(case_sensitive=False, help="How phase II gets its photos. May be repeated.  [default: auto]"),
 ]
-Points = Annotated[str | None, Option(metavar="LIST", help="Numbers of photos, as in 0-3,5,10.  [default: 0-10]")]
+Points = Annotated[str | None, Option(metavar="LIST", help="Numbers of photos, such as 0-10.  [default: 0-3,5,7,10]")]
 Rounds = Annotated[str | None, Option(metavar="LIST", help="Numbers of rounds, for rounds.  [default: 0-5]")]
 WrongPercents = Annotated[
     str | None, Option(metavar="LIST", help="Shares of the pool, for wrong-photos.  [default: 0,25,50,75]")
