@@ -1,4 +1,7 @@
 from . import classify as classify
+from . import regions as regions
+from . import search as search
+from . import sketch as sketch
 from .curves import curve as curve
 from .demonstration import demo as demo
 from .evaluation import Evaluation as Evaluation

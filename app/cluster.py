@@ -14,7 +14,7 @@ from toonfit.parallel import ahead, one_core_each
 
 try:
     import distributed
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 except ImportError:
     raise ToonfitError('--scheduler needs the cluster extra. In a clone of toonfit: pip install ".[cluster]"') from None
 

@@ -149,8 +149,8 @@ def _carried_over(model: Model, extractor: Extractor, run: Map, progress: Progre
     """A model keeps its drawings and photos, so it can be learned again with other features."""
     if model.features == extractor.spec:
         return model
-    drawings = [example for example in model.examples if example.used and example.figure.drawn]
-    photos = [example.figure for example in model.examples if example.used and not example.figure.drawn]
+    drawings = [example for example in model.examples if example.used and not example.chosen]
+    photos = [example.figure for example in model.examples if example.chosen]
     points = {
         example.figure.name: {
             name: (float(x), float(y))

@@ -13,7 +13,7 @@ from scenery import fish_drawing, write_fish_photos
 
 import toonfit
 from toonfit.model_file import MODEL_FILE
-from toonfit.results import MANIFEST_VERSION
+from toonfit.results import MANIFEST_FILE, MANIFEST_VERSION
 
 if __name__ == "__main__":
     target = Path(__file__).with_name(f"results-{MANIFEST_VERSION}-model-{MODEL_FILE.version}")
@@ -21,6 +21,8 @@ if __name__ == "__main__":
         model = toonfit.learn(fish_drawing(), name="fish", landmarks={"1": {"eye": (55, 68)}}, features="classic")
         photos = write_fish_photos(Path(scratch, "photos"), 1)
         results = toonfit.localize(photos, model, Path(scratch, "out"), min_score=0, max_instances=1)
+        manifest = results.folder / MANIFEST_FILE
+        manifest.write_text(manifest.read_text().replace(scratch, ""))
         unwanted = shutil.ignore_patterns(".*", "thumbnails", "report.html")
         shutil.copytree(results.folder, target, ignore=unwanted, dirs_exist_ok=True)
     print(f"Wrote {target}")
