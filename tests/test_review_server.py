@@ -97,6 +97,8 @@ def test_another_sites_page_is_refused_even_if_it_knows_the_address(browser, add
             tab.evaluate("(address) => { location = address }", address)
         assert followed.value.status == 403
         site.shutdown()
+    tab.close()
+    tab = browser.new_page()
     tab.goto(address)  # the same script works from the page itself
     assert tab.evaluate(attempts, address) == ["fulfilled", "fulfilled"]
     assert reviewed(out)["0.png"].verdict is None
@@ -131,8 +133,10 @@ def test_no_file_but_the_runs_own_is_served(browser, address, api, out):
     tab.close()
 
 
-def test_a_correction_outlasts_a_killed_server_and_a_rerun(out, fish_model):
-    code = "import toonfit.cli; toonfit.cli.main()"
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 0)], ids=["killed", "Ctrl+C"])
+def test_a_correction_outlasts_the_server_and_a_rerun(out, fish_model, stop, status):
+    # A shell makes its background jobs ignore Ctrl+C.
+    code = "import signal, toonfit.cli; signal.signal(signal.SIGINT, signal.default_int_handler); toonfit.cli.main()"
     server = subprocess.Popen([sys.executable, "-c", code, "review", out, "--no-browser"], stdout=subprocess.PIPE)
     with server:
         try:
@@ -140,7 +144,8 @@ def test_a_correction_outlasts_a_killed_server_and_a_rerun(out, fish_model):
             api.edit("0.png", "outline", object=0, outline=[rectangle(10, 20, 50, 80)])
             api.edit_drawings("point", drawing="1", name="eye", x=50, y=50)
         finally:
-            server.send_signal(signal.SIGKILL)
+            server.send_signal(stop)
+    assert server.returncode == status
     toonfit.localize(out.parent / "photos", fish_model, out, min_score=0.01, max_instances=1)
     with serving(out) as address:
         api = Client(address)

@@ -77,7 +77,8 @@ def _application(key: str, desk: Desk, relearner: Relearner, sketching: Sketchin
     parts = photo_routes(desk), drawing_routes(desk), relearning_routes(desk, relearner), sketch_routes(sketching)
     for routes in parts:
         app.register_blueprint(routes, url_prefix=f"/{key}/api")
-    for kind in (HTTPException, *_STATUSES):
+    app.register_error_handler(HTTPException, _refusal)
+    for kind in _STATUSES:
         app.register_error_handler(kind, _refusal)
     return app
 

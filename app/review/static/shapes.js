@@ -5,6 +5,7 @@ import { byId, clamp, counted, distance, html, landmarkColour, ringsPath, svg } 
 import * as photos from "./photos.js";
 
 const DEVIATIONS = 2; // how far each mode is shown
+const ODD = 4; // standard deviations beyond which a point is marked, so that it shows in a crowd
 const PICK = 14; // pixels from a point within which the pointer is on it
 const EDGE = { left: 48, right: 12, top: 10, bottom: 42 };
 
@@ -66,12 +67,13 @@ function plot() {
   pen.fillText(`Mode ${axes[1] + 1}`, -y(0), 8);
   pen.rotate(Math.PI / 2);
   const radius = clamp(60 / Math.sqrt(dots.length), 1.8, 6);
-  pen.fillStyle = dots.length > 1000 ? "#ffd43b70" : "#ffd43bd0";
-  for (const dot of dots) {
+  dots.forEach((dot, place) => {
+    const odd = Math.hypot(...values[place]) > ODD;
+    pen.fillStyle = odd ? "#ff8787" : `rgb(255 212 59 / ${dots.length > 1000 ? 0.45 : 0.8})`;
     pen.beginPath();
-    pen.arc(...dot, radius, 0, 2 * Math.PI);
+    pen.arc(...dot, odd ? Math.max(radius, 4) : radius, 0, 2 * Math.PI);
     pen.fill();
-  }
+  });
 }
 
 function pick(place) {
