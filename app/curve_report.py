@@ -71,7 +71,7 @@ def _plot(curve: Curve) -> Figure:
     draws = len({one.draw for one in curve.measurements})
     axes.set_title(f"{experiment.title}: {subject}, {curve.features} features", fontsize=11, parse_math=False)
     axes.set(xlabel=experiment.axis, ylabel=f"mean overlap, {CONFIDENCE:.0%} band over {draws} draws")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
