@@ -15,6 +15,7 @@ from toonfit.inference.scene import Scene
 from toonfit.inference.snapping import snap
 from toonfit.inference.voting import vote
 from toonfit.landmarks.model import Model
+from toonfit.landmarks.pose import squared_distances
 from toonfit.landmarks.presence import evidence, look_of
 from toonfit.landmarks.templates import respond
 
@@ -74,7 +75,7 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
 
     allowed = view.window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
     points, ring = fit.points * CELL, fit.points[model.on_contour]
-    belief = belief_in(view, foreground, ring)
+    belief = belief_in(view, foreground, ring, respond(view, model.near)[0], fit.points)
     if known is None:
         mask = on_landmarks(to_pixels(view.pixels, belief, allowed), points)
     else:

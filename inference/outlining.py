@@ -8,10 +8,10 @@ from toonfit.features.geometry import fill
 from toonfit.features.views import View
 from toonfit.inference.colours import colour_odds
 from toonfit.inference.graphcut import cut
-from toonfit.landmarks.pose import radius
+from toonfit.landmarks.pose import radius, squared_distances
 from toonfit.landmarks.templates import PARTS
 
-SHAPE_REACH = 0.35  # radii outside the landmarks' polygon at which it outweighs a sure foreground template
+SHAPE_REACH = 0.45  # radii outside the landmarks' polygon at which it outweighs a sure foreground template
 SHAPE_LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
 OWN_RIDGE = 2.0
 BIAS = -0.03  # features spread a thing a little past its edge
@@ -21,7 +21,7 @@ LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
 EDGE_WEIGHT = 14.0  # cost of cutting between two pixels of one colour
 EDGE_FLOOR = 0.05  # and the share of it left at the strongest edge, which keeps thin legs cheap
 EDGE_CONTRAST = 1.5  # the step, in the picture's mean steps, at which the cost is halved
-STRAY_PIECE = 0.1  # a piece of the mask needs this share of the main piece's landmarks
+PIECE_GAP = 0.2  # radii: a piece this near the main one was cut off by a branch or a strap
 
 
 def shape_prior(ring: Points, shape: tuple[int, ...]) -> Floats:
@@ -33,7 +33,7 @@ def shape_prior(ring: Points, shape: tuple[int, ...]) -> Floats:
     return np.asarray(np.clip(distance - 0.5, *np.multiply(SHAPE_LIMITS, reach)) / reach, np.float32)
 
 
-def belief_in(view: View, foreground: Floats, ring: Points) -> Floats:
+def belief_in(view: View, foreground: Floats, ring: Points, responses, points) -> Floats:
     """Above 0 on the instance whose contour landmarks are `ring`, for each part of each cell.
 
     Shape and the class's foreground template label the cells. A regression on this view alone then spreads the
@@ -41,6 +41,11 @@ def belief_in(view: View, foreground: Floats, ring: Points) -> Floats:
     """
     rows, columns = view.seen.shape
     prior = shape_prior(ring, foreground.shape)
+    away = squared_distances(view.window.centres(), points) / (2 * (NEIGH_REACH * radius(points)) ** 2 + 1)
+    spots = np.maximum(responses.reshape(rows * columns, -1), 0)
+    local = (spots * np.exp(-away)).max(axis=1)
+    foreign = (NEIGH * (local - spots.max(axis=1)) + SUPPORT * (np.minimum(local, 1) - SUP0)).reshape(rows, columns).astype(np.float32)
+    prior = prior + cv2.resize(foreign, foreground.shape[::-1], interpolation=cv2.INTER_CUBIC)
     labels = np.tanh(3 * (foreground + prior * FIRST)).reshape(rows, PARTS, columns, PARTS).mean(axis=(1, 3)).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
     cells = cells - cells.mean(axis=0)
@@ -50,6 +55,10 @@ def belief_in(view: View, foreground: Floats, ring: Points) -> Floats:
     return np.asarray((foreground + OWN * own + prior) / (1 + OWN) + BIAS, np.float32)
 
 
+NEIGH = 0.0
+NEIGH_REACH = 0.4
+SUPPORT = 0.8
+SUP0 = 0.65
 FIRST = 0.7
 OWN = 1.0
 
@@ -70,10 +79,15 @@ def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask) -> Mask:
 
 
 def on_landmarks(mask: Mask, points: Points) -> Mask:
-    """The pieces of the mask that hold a fair share of the points."""
+    """The piece of the mask that holds most points, and those near it that hold any."""
     count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
     x, y = np.clip(points, 0, np.array(mask.shape[::-1]) - 1).astype(int).T
     held = np.bincount(pieces[y, x], minlength=count)
     held[0] = 0
-    kept: Mask = (held >= max(STRAY_PIECE * held.max(), 1))[pieces]
+    main = (pieces == held.argmax()) & mask
+    if np.count_nonzero(held) < 2:
+        return main
+    gap = 2 * round(PIECE_GAP * radius(points)) + 1
+    near = np.bincount(pieces[cv2.dilate(main.astype(np.uint8), np.ones((gap, gap))) > 0], minlength=count) > 0
+    kept: Mask = (near & (held > 0))[pieces]
     return kept

@@ -38,7 +38,8 @@ class Guess:
 @dataclass(frozen=True)
 class Proposal:
     guesses: tuple[Guess, ...]  # best first
-    cover: Mask  # its rough mask, on the overview's cell parts
+    body: Mask  # its rough mask, on the overview's cell parts
+    cover: Mask  # that and all within its landmarks
     extent: Points  # in the photo: what a close-up must hold
     promise: float  # how much it deserves a close-up
     odds: float  # the log odds that it is the thing, as far as the overview tells
@@ -84,7 +85,7 @@ class Survey:
         guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)
         likeness = float(look_of(self.overview, cover if cover.any() else prior > 0)[1] @ model.presence.afar)
         odds = evidence(model.presence, model.presence.look * likeness, best.score)
-        return Proposal(guesses, cover | (prior > 0), transform(to_image, extent), likeness + FIT_PROMISE * best.score, odds)
+        return Proposal(guesses, cover, cover | (prior > 0), transform(to_image, extent), likeness + FIT_PROMISE * best.score, odds)
 
 
 def survey(overview: View, model: Model) -> Survey:

@@ -12,13 +12,14 @@ from toonfit.landmarks.pose import Pose, fit_pose, radius, squared_distances
 
 CANDIDATES = 16
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
-LOCATION_RADII = 0.5  # how far from its expected place a landmark is at a cost of one half
+LOCATION_RADII = 1.0  # how far from its expected place a landmark is at a cost of one half
 LOCATION_CAP = 4.0
 PAIR_WEIGHT = 0.2  # a landmark has many edges, and they say much the same
 PAIR_CAP = 2.0  # a raised leg or a hidden part costs no more than this on each edge
 GRID_SLACK = 0.5  # squared cells: candidates lie on the grid
-FIT_NOISE = 0.25  # radii: how loosely the shape's modes follow the landmarks
-SOFT = 1.0
+FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
+STRAIN = 0.3
+SOFT = 2.0
 PAIRWISE = True
 
 
@@ -46,7 +47,7 @@ def register(responses: Floats, shape: Shape, start: Points, mirrored: bool, rou
     score = solution.score / len(points) * typical / RESPONSE_WEIGHT
     pose = fit_pose(shape.mean, points, mirrored, weights)
     strain = np.minimum(((pose.undo(points) - shape.mean) ** 2).sum(axis=1), 1).mean()
-    return Registration(points, pose, found, float(score - 0.3 * typical * strain))
+    return Registration(points, pose, found, float(score - STRAIN * typical * strain))
 
 
 def field_for(responses: Floats, shape: Shape, expected: Points, scale: float) -> Field:

@@ -22,7 +22,9 @@ MOST_PROPOSALS = 60  # more things than this are too small to tell apart in the 
 FIRST_PROMISE = 0.5
 FURTHER_PROMISE = 0.7
 FURTHER_PEAK = 0.25  # and some cell must be this like the thing for there to be a proposal at all
-FURTHER_FIT = 0.65  # share of a typical score: the leftovers of a found one look like the thing but do not fit it
+LEFTOVER = 0.25
+FURTHER_FIT = 0.45
+TOUCHING_FIT = 0.65  # share of a typical score: the leftovers of a found one look like the thing but do not fit it
 SHARED = 0.4  # the share of the larger of two outlines that both cover, above which they are one object
 SPECK = 0.002  # of the outline's area: smaller rings are noise
 SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified
@@ -61,6 +63,7 @@ def best_candidate(scene: Scene, model: Model, known: Mask | None = None) -> Can
 def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterator[tuple[float, Candidate | None]]:
     """The score of each place that was tried, with its candidate if that holds."""
     model, free, misses = left.model, None, 0
+    taken: list[tuple[Mask, int]] = []  # the cell parts that each instance touches, and how many it covers
     for _ in range(MOST_PROPOSALS):
         if misses == MISSES or (not first and left.peak < FURTHER_PEAK):
             return
@@ -70,12 +73,18 @@ def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterat
         if not guessing and proposal.promise < (FIRST_PROMISE if first and not misses else FURTHER_PROMISE):
             yield score_of(min(proposal.odds, -1), 0), None
             return
+        neighbour = max((area for cover, area in taken if (cover & proposal.body).any()), default=0)
+        if proposal.body.sum() < max(LEFTOVER * neighbour, 0 if first else PARTS**2):
+            continue
         found = examine(scene, model, proposal, free)
-        fits = free is None or found.fit > FURTHER_FIT * model.presence.fit
+        fits = found.fit > (TOUCHING_FIT if neighbour else FURTHER_FIT if taken else -9) * model.presence.fit
         if fits and found.score > 0 and (guessing or found.score >= DEFAULT_MIN_SCORE):
             yield found.score, found
-            first, free = False, ~found.mask_in(scene) & (True if free is None else free)
-            left = left.within(scene.overview().window.share(free, PARTS) > 0.5)
+            mask = found.mask_in(scene)
+            first, free = False, ~mask if free is None else free & ~mask
+            parts = scene.overview().window.share(mask, PARTS) > 0.3
+            taken.append((cv2.dilate(parts.astype(np.uint8), np.ones((5, 5))) > 0, int(parts.sum())))
+            left = left.within(~parts)
         else:
             yield found.score * fits, None
             misses += 1

@@ -10,7 +10,7 @@ from toonfit.landmarks.pose import radius, squared_distances
 PLACES = 320
 LONGEST_STEP = 28
 REACH = 0.2  # radii: beyond it, a landmark's pull on its place grows no more
-SPACING_WEIGHT = 0.3
+SPACING_WEIGHT = 0.6
 CHORD_WEIGHT = 60.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
 
 

@@ -7,7 +7,10 @@ from itertools import combinations
 import numpy as np
 
 from toonfit.features.arrays import Floats, Points
-from toonfit.features.views import unit
+from toonfit.features.geometry import resample
+from toonfit.features.views import sample, unit
+from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.staging import Staged
 from toonfit.landmarks.ordering import place_in_order
 from toonfit.landmarks.pose import bend, fit_pose, normalised, squared_distances
 
@@ -62,6 +65,12 @@ def at(values: Floats, places: Floats) -> Floats:
     return values[whole % len(values)] * (1 - part) + values[(whole + 1) % len(values)] * part
 
 
+def trace_of(figure: Figure, staged: Staged) -> Trace:
+    ring = resample(figure.outline, RING_POINTS)
+    looks = [sample(view.features.cells, view.window.from_image(ring)) for view in staged.near]
+    return Trace(ring, np.mean(looks, axis=0))
+
+
 def group_of(index: int, trace: Trace) -> Group:
     mean = Trace(normalised(trace.points), unit(trace.looks - trace.looks.mean(axis=0)))
     return Group(mean, (Member(index, False, np.arange(RING_POINTS, dtype=float)),))
@@ -70,11 +79,9 @@ def group_of(index: int, trace: Trace) -> Group:
 def merge_all(groups: Sequence[Group], mirrors: bool) -> Group:
     """At each level of the pyramid, merge the most alike pairs."""
     while len(groups) > 1:
-        pairs = sorted(
-            combinations(range(len(groups)), 2), key=lambda p: _poses(groups[p[0]], groups[p[1]], mirrors)[0][0]
-        )
+        costs = {(a, b): mismatch(groups[a], groups[b], mirrors) for a, b in combinations(range(len(groups)), 2)}
         merged, free = [], set(range(len(groups)))
-        for first, second in pairs:
+        for first, second in sorted(costs, key=costs.__getitem__):
             if {first, second} <= free and len(merged) < max(len(groups) // 3, 1):
                 free -= {first, second}
                 merged.append(merge(groups[first], groups[second], mirrors))
@@ -118,6 +125,11 @@ def match(first: Group, second: Group, mirrors: bool) -> Match:
         bent = bend(at(points, places)[::4], first.mean.points[::4], points, smoothing)
         places, _ = _in_order(_costs(first.mean.points, bent, unlike))
     return Match(cost, mirrored, places)
+
+
+def mismatch(first: Group, second: Group, mirrors: bool = True) -> float:
+    """A quick estimate of the best match's cost."""
+    return _poses(first, second, mirrors)[0][0]
 
 
 def _poses(first: Group, second: Group, mirrors: bool) -> list[tuple[float, bool, float]]:

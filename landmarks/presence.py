@@ -15,9 +15,9 @@ from toonfit.landmarks.training import Specimen
 
 # Evidence weighs three cues: the likeness of summaries, the likeness of the cells on the thing, and the MRF's score.
 # Each midpoint lies between the classes and their strangers, measured over 14 classes.
-DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.68  # a drawing's summary says mostly "a drawing"
+DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.64  # a drawing's summary says mostly "a drawing"
 SKETCH_MIDPOINT = 0.42  # bare pen lines resemble no photo much
-PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.66
+PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.61
 DRAWINGS_SAY = 0.5
 DRAWING_FIT, PHOTO_FIT = 0.95, 1.1
 FEW_PHOTOS = 0.08  # the mean of n photos is rough, so true ones fall short of it by about this over n

@@ -13,13 +13,14 @@ CONTOUR_LANDMARKS = 64
 INTERIOR_LANDMARKS = 40
 EVENNESS = 0.15  # a long straight side counts as this far off its chord, so that it gets landmarks too
 SYMMETRY = 0.92  # overlap of a shape with its reflection, above which it has no left and right
+ABOUT_OPPOSITE = 0.15  # radii
 GRID = 96
 
 
-def select_on_contour(rings: Floats, twins: Ints) -> Ints:
+def select_on_contour(rings: Floats, twins: Ints, marked: Sequence[int]) -> Ints:
     """Thin (outlines, points, 2) corresponded rings, dropping the points whose loss moves the polygons least.
 
-    `twins` pairs each point with its mirror image, or itself. Twins stay or go together.
+    `twins` pairs each point with its mirror image, or itself. Twins stay or go together. The marked stay.
     """
     kept = np.arange(rings.shape[1])
     while len(kept) > CONTOUR_LANDMARKS:
@@ -27,15 +28,16 @@ def select_on_contour(rings: Floats, twins: Ints) -> Ints:
         (x1, y1), (x2, y2) = (here - before).T, (after - before).T
         loss = np.zeros(rings.shape[1])
         loss[kept] = (np.abs(x1 * y2 - x2 * y1) + EVENNESS * (x2**2 + y2**2)).mean(axis=1)
-        least = kept[np.argmin(loss[kept] + loss[twins[kept]])]
-        kept = kept[(kept != least) & (kept != twins[least])]
+        loss[list(marked)] = np.inf
+        least = kept[np.argmin(np.minimum(loss[kept] + loss[twins[kept]], 1e9 + loss[kept]))]
+        kept = kept[((kept != least) & (kept != twins[least])) | np.isin(kept, marked)]
     return kept
 
 
-def select_inside(places: Points, taken: Points, reflection: Floats | None) -> Points:
+def select_inside(places: Points, taken: Points, reflection: Floats | None, room: int) -> Points:
     """Spread landmarks over the places, away from those taken, in mirror pairs if the shape is symmetric."""
     chosen = taken
-    while len(chosen) < len(taken) + INTERIOR_LANDMARKS - 1:
+    while len(chosen) < len(taken) + min(INTERIOR_LANDMARKS, room) - 1:
         gaps = squared_distances(places, chosen).min(axis=1)
         best = places[[np.argmax(gaps)]]
         if reflection is not None:
@@ -52,9 +54,8 @@ def places_within(ring: Points) -> Points:
     return places
 
 
-def symmetry_of(masks: Sequence[Mask]) -> float:
-    """The median overlap of the shapes with their reflections about their own best axes."""
-    return float(np.median([_best_reflection(mask)[0] for mask in masks]))
+def is_symmetric(masks: Sequence[Mask]) -> bool:
+    return bool(np.median([_best_reflection(mask)[0] for mask in masks]) > SYMMETRY)
 
 
 def reflection_of(ring: Points) -> Floats:
@@ -81,12 +82,17 @@ def _best_reflection(mask: Mask) -> tuple[float, Floats]:
     return max(options, key=lambda option: option[0])
 
 
-def pair_up(points: Points, reflection: Floats | None) -> Ints:
-    """Each point's mirror image among the points: the nearest pairs first, and itself if it lies on the axis."""
+def pair_up(points: Points, reflection: Floats | None, named: Mask | None = None) -> Ints:
+    """Each point's mirror image among the points, or itself if it lies on the axis.
+
+    The nearest pairs go first. A left eye that the user named goes with a right one, if that is about opposite.
+    """
     twins = np.arange(len(points))
     if reflection is None:
         return twins
     gaps, free = squared_distances(points @ reflection, points), np.ones(len(points), bool)
+    if named is not None:
+        gaps[np.outer(named, named) & (gaps < ABOUT_OPPOSITE**2)] -= ABOUT_OPPOSITE**2
     for first, second in zip(*np.unravel_index(np.argsort(gaps, axis=None), gaps.shape), strict=True):
         if free[first] and free[second]:
             twins[first], twins[second], free[[first, second]] = second, first, False

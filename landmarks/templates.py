@@ -13,6 +13,7 @@ from toonfit.landmarks.pose import radius, squared_distances
 PARTS = 2  # on a cell's side: features tell where in the cell an edge runs
 SPOT_CELLS = 0.6  # a landmark's target is a Gaussian spot this wide, plus
 SPOT_RADII = 0.04  # this share of the thing's radius
+EARLY = 1
 LANDMARK_RIDGE = 0.5
 FOREGROUND_RIDGE = 0.4
 
@@ -62,7 +63,7 @@ def solve(lesson: Lesson) -> Templates:
     spots, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
 
     # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
-    landmarks = np.linalg.solve(covariance + LANDMARK_RIDGE * ridge, cross[:, spots])
+    landmarks = np.linalg.solve(covariance + LANDMARK_RIDGE * ridge * np.where(np.arange(len(centre)) < 384, EARLY, 1).astype(np.float32), cross[:, spots])
     landmarks /= (landmarks * cross[:, spots]).sum(axis=0) / (base[spots] + 1e-9) + 1e-9
     foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
     foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)

@@ -9,7 +9,8 @@ from toonfit.features.maps import FeatureKind
 from toonfit.features.views import unit
 from toonfit.inference.candidate import Candidate
 
-SAME_KIND = 0.45  # photos of one kind of thing are more alike than this, and different kinds less
+LOOK_SHARES = (0.25, 0.75)  # a summary tells varieties apart, and the cells tell kinds
+SAME_KIND = 0.5  # photos of one kind of thing are more alike than this, and different kinds less
 OTHER_KIND = 0.25
 LONE_DOUBT = 1.5  # log odds against a photo that has no like in the pool, shared among those that have
 
@@ -23,14 +24,13 @@ def sort_pool(candidates: Sequence[Candidate], vouched: Mask, features: FeatureK
     odds = np.array([candidate.odds for candidate in candidates])
     if features == "classic":  # edges and colour do not say what kind of thing a photo shows
         return vouched | (odds > 0), np.zeros_like(vouched)
-    looks = np.array([candidate.look.ravel() for candidate in candidates]) / np.sqrt(2)
+    looks = np.array([(candidate.look * np.sqrt(LOOK_SHARES)[:, None]).ravel() for candidate in candidates])
     seeds = vouched
     if not seeds.any():
         groups = (looks @ looks.T > SAME_KIND) | np.eye(len(looks), dtype=bool)
-        support = (groups @ odds - LONE_DOUBT) / groups.sum(axis=1)
+        support = (groups @ odds - LONE_DOUBT) / np.sqrt(groups.sum(axis=1))  # two lucky photos do not outvote ten
         if support.max() < 0:
             return seeds, seeds
-        # Among convincing groups a large one is the safer: one lucky photo should not outvote ten.
-        seeds = groups[np.argmax(support * (1 - 0.5 / groups.sum(axis=1)))]
+        seeds = groups[np.argmax(support)]
     likeness = looks @ unit(looks[seeds].mean(axis=0))
     return vouched | (likeness > SAME_KIND), ~vouched & (likeness < OTHER_KIND) & (odds < 0)

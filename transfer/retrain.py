@@ -65,21 +65,24 @@ def retrain(
         if round_ == 0:
             alike, unlike = sort_pool(found, vouched, model.features.kind)
             strangers = [*absent, *(pool[place] for place in np.flatnonzero(unlike))][:STRANGERS]
-            pool, found, vouched = np.array(pool)[alike].tolist(), np.array(found)[alike].tolist(), vouched[alike]
-        usable = [place for place, candidate in enumerate(found) if candidate.mask.any()]
+        else:
+            alike = vouched | (np.array([candidate.odds for candidate in found]) > 0)
+        usable = [place for place in np.flatnonzero(alike) if found[place].mask.any()]
         best = sorted(usable, key=lambda place: (not vouched[place], -found[place].fit))[: PHOTOS or plan.photos]
         if not best:
             break
         drawn = drawn or _from_drawings(model, extractor, run)
         chosen = [(pool[place], found[place]) for place in best]
-        model = _relearned(model, drawn, chosen, [c.look for c in found], strangers, extractor, plan, run)
+        model = _relearned(model, drawn, chosen, [found[p].look for p in usable], strangers, extractor, plan, run)
+        if round_ == 0:
+            pool, vouched = [pool[p] for p in np.flatnonzero(~unlike)], vouched[~unlike]
     return model
 
 
 def _from_drawings(model: Model, extractor: Extractor, run: Run) -> tuple[Course, Presence]:
     used = [example for example in model.examples if example.used and not example.chosen]
-    figures = [example.figure for example in used]
-    specimens = list(map(specimen_of, used, run(partial(stage_figure, extractor=extractor), figures)))
+    figures, among = [example.figure for example in used], sum(not example.chosen for example in model.examples)
+    specimens = list(map(specimen_of, used, run(partial(stage_figure, extractor=extractor, among=among), figures)))
     return course_of(specimens, model.flip_order, run), presence_from_drawings(model.features.kind, specimens, figures)
 
 
