@@ -10,14 +10,12 @@ from typer import Option
 
 from toonfit.console import Notes, say
 
-_NETWORKS = (
-    "dinov2-small, dinov2-base, vgg16-conv, vgg16-fc6, vgg16-fc7, resnet18, resnet50, "
-    "or a .json file that describes an ONNX file."
-)
+NETWORKS = ("dinov2-small", "dinov2-base", "vgg16-conv", "vgg16-fc6", "vgg16-fc7", "resnet18", "resnet50")
+_CHOICES = f"{', '.join(NETWORKS)}, or a .json file that describes an ONNX file."
 
-Network = Annotated[str | None, Option(metavar="NAME", help=f"{_NETWORKS}  [default: dinov2-small]")]
+Network = Annotated[str | None, Option(metavar="NAME", help=f"{_CHOICES}  [default: dinov2-small]")]
 TrainingNetwork = Annotated[
-    str | None, Option(metavar="NAME", help=f"{_NETWORKS}  [default: dinov2-base; vgg16-conv for the head]")
+    str | None, Option(metavar="NAME", help=f"{_CHOICES}  [default: dinov2-base; vgg16-conv for the head]")
 ]
 MovedNetwork = Annotated[
     str | None, Option(metavar="FILE", help="Where your ONNX file's description is now, if it has moved.")

@@ -91,7 +91,7 @@ class _Layers:
         # A channel whose weights batch norm has all but switched off would need a bias past 32 bits.
         scales = np.maximum(scales, np.abs(bias) / value.scale / 2**30)
         offsets = np.rint(bias / value.scale / scales).astype(np.int32)
-        operands = [*value.operands, integers, scales, np.zeros(len(scales), np.int8)]
+        operands: list[Operand] = [*value.operands, integers, scales, np.zeros(len(scales), np.int8)]
         return self._rounded("QLinearConv", operands, rectified, after=[offsets], **sliding)
 
     def join(self, first: _Value, second: _Value) -> _Value:
@@ -189,4 +189,4 @@ def _discs(count: int) -> Pixels:
 
 
 def _normalised(image: Pixels) -> Floats:
-    return ((image - PIXEL_MEAN) / PIXEL_DEVIATION).astype(np.float32).transpose(2, 0, 1)[None]
+    return np.asarray((image - PIXEL_MEAN) / PIXEL_DEVIATION, np.float32).transpose(2, 0, 1)[None]

@@ -10,7 +10,7 @@ from toonfit.features.arrays import Floats, Mask
 
 Method = Literal["svm", "head"]
 
-SVM_COST = 1.0  # for vectors of unit length
+SVM_COST = 1.0  # for vectors of unit length; from 0.3 to 10 it matters little
 SHARPNESS = 5.0  # of the logistic that turns an SVM's margins into scores: on the margin, 0.99
 HIDDEN_UNITS = 256
 HEAD_STEPS = 200  # at least; a head on frozen features has fitted its examples by then

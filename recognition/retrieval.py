@@ -19,6 +19,8 @@ WINDOWS = np.array(
 )
 CODE_BITS = 256  # for each window, in the scan of the whole index
 CODE_BYTES = len(WINDOWS) * CODE_BITS // 8
+PLAIN_RANGE, PLAIN_SHARE = 6, 0.7  # JPEG noise, and the border that is left when a drawing touches its frame
+WINDOW_HANDICAP = 0.15  # some window of nearly any photo is a little like a drawing
 SHORTLIST = 500  # photos that the scan passes on to be scored exactly
 
 
@@ -43,6 +45,19 @@ def match(wholes: Floats, parts: Floats, photos: Floats) -> tuple[Floats, Ints]:
     similarities = photos @ np.concatenate([wholes, parts]).T
     of_whole, of_parts = similarities[..., : len(wholes)].max(axis=2), similarities[..., len(wholes) :].max(axis=1)
     return (of_whole.max(axis=1) + of_parts.mean(axis=1)) / 2, of_whole.argmax(axis=1)
+
+
+def stands_alone(image: Pixels) -> bool:
+    """Whether a picture shows something on a plain ground, as a drawing does. Then its surroundings say nothing."""
+    border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    return bool(np.mean(np.abs(border - np.median(border, axis=0)).max(axis=1) <= PLAIN_RANGE) >= PLAIN_SHARE)
+
+
+def match_subject(subject: Floats, photos: Floats) -> tuple[Floats, Ints]:
+    """As `match`, by one vector of a query that stands alone. A window counts only if it beats the whole clearly."""
+    similarities = photos @ subject
+    similarities[:, 1:] -= WINDOW_HANDICAP
+    return similarities.max(axis=1), similarities.argmax(axis=1)
 
 
 def to_bytes(vectors: Floats) -> bytes:

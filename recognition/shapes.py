@@ -26,4 +26,4 @@ class ShapeSpace:
     def feature(self, landmarks: Points, mirrored: bool) -> Floats:
         """The departure from the mean shape, whatever the place, size, angle and mirroring."""
         shape = align(landmarks[None], np.array([mirrored]), upright=self.mean).shapes[0]
-        return (shape - self.mean).ravel() * (WEIGHT / self.spread)
+        return np.asarray((shape - self.mean) * (WEIGHT / self.spread), np.float32).ravel()

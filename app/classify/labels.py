@@ -21,12 +21,15 @@ from toonfit.listing import StrPath, find_drawings, find_photos
 from toonfit.pairing import pair_names
 from toonfit.progress import Note, Notify
 from toonfit.results import MANIFEST_FILE, RESULTS_FILE, open_results
-from toonfit.tables import read_table
+from toonfit.tables import Row, read_table
 
 Examples: TypeAlias = StrPath | Sequence[StrPath] | Mapping[str, Sequence[Source]]
 
 # For each picture's name, the labels of each instance by its number; None stands for the whole picture.
 _Table: TypeAlias = dict[str, dict[int | None, list[str]]]
+_TICKS = dict.fromkeys(("1", "1.0", "true", "yes", "x"), True) | dict.fromkeys(
+    ("0", "0.0", "-1", "false", "no", ""), False
+)
 _BETWEEN_LABELS = re.compile(r"[;|]")
 
 
@@ -99,10 +102,27 @@ def _from_table(subjects: list[Subject], path: Path, notify: Notify) -> list[Sub
 
 def _read_csv(path: Path) -> _Table:
     table: _Table = defaultdict(lambda: defaultdict(list))
-    for row in read_table(path, ("image", "label")):
+    rows = read_table(path, ("image",))
+    by_name = any("label" in row.cells for row in rows)
+    for row in rows:
         number = int(row.number("instance")) if row.cells.get("instance") else None
-        table[row.text("image")][number] += _tidied(_BETWEEN_LABELS.split(row.cells.get("label", "")))
+        given = _BETWEEN_LABELS.split(row.cells.get("label", "")) if by_name else _ticked(row)
+        table[row.text("image")][number] += _tidied(given)
     return table
+
+
+def _ticked(row: Row) -> Iterator[str]:
+    """In a table with a column for each label, those that the row has."""
+    for column, cell in row.cells.items():
+        if column in ("image", "instance", ""):
+            continue
+        if cell.lower() not in _TICKS:
+            raise ToonfitError(
+                f"{row.place}: {column} is {cell!r}. Give the labels in a column named label, "
+                "or give each label a column of 0 and 1."
+            )
+        if _TICKS[cell.lower()]:
+            yield column
 
 
 def _read_voc(path: Path) -> _Table:

@@ -121,7 +121,7 @@ def _check_table(path: StrPath) -> None:
 
 def _rows(predictions: Iterable[Prediction]) -> Iterator[tuple[object, ...]]:
     for one in predictions:
-        for label, score in list(zip(one.labels, one.scores, strict=True)) or [("", "")]:
+        for label, score in zip(one.labels or [""], one.scores or [None], strict=True):
             yield one.image, label, score, *([one.instance] if one.instance else [])
 
 

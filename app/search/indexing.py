@@ -1,5 +1,6 @@
 """Making a search index, and keeping it up to date."""
 
+import hashlib
 import os
 from dataclasses import dataclass
 from itertools import islice
@@ -49,17 +50,18 @@ def index(
     with open_store(output) as store, workers(jobs) as run:
         encoder, known = Encoder.matching(store.network, output, network, weights), store.stamps()
 
-        def describe(image: str) -> tuple[Entry, Floats] | Note:
+        def describe(image: str) -> tuple[Entry, Floats, Floats] | Note:
             stamp = _stamp_of(sources[image])
             try:
                 picture = read_photo(sources[image], DETAIL * encoder.side)
             except UnreadableError as error:
                 return Note(str(error), unreadable=True)
-            return Entry(image, stamp, picture.width, picture.height), describe_windows(picture.pixels, encoder)
+            windows = describe_windows(picture.pixels, encoder)
+            return Entry(image, stamp, picture.width, picture.height), windows, encoder.subject_of(windows)
 
         folders = tuple(f"{as_text(absolute(path))}".rstrip(os.sep) + os.sep for path in paths_in(photos))
         gone = [image for image in known.keys() - sources.keys() if image.startswith(folders) and _is_gone(image)]
-        due = [image for image, source in sources.items() if known.get(image) != (_stamp_of(source) or None)]
+        due = [image for image, source in sources.items() if known.get(image) != _stamp_of(source)]
         store.remove(gone)
         added, outcomes = 0, without_notes(tracked(run(describe, due), progress, "Indexing", len(due)), notify)
         while batch := list(islice(outcomes, BATCH)):
@@ -73,7 +75,9 @@ def _key(name: str, source: Source) -> str:
 
 
 def _stamp_of(source: Source) -> str:
-    return _stamp(Path(source)) if isinstance(source, str | os.PathLike) else ""
+    if isinstance(source, str | os.PathLike):
+        return _stamp(Path(source))
+    return hashlib.sha256(repr(source.shape).encode() + source.tobytes()).hexdigest()
 
 
 def _is_gone(image: str) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Pixels
+from toonfit.features.arrays import Floats, Ints, Pixels
 from toonfit.features.encoders import Encoder
 from toonfit.features.errors import ToonfitError
 from toonfit.images import UnreadableError, read_photo
@@ -43,7 +43,7 @@ class Answer:
 class _Query(NamedTuple):
     pixels: Pixels
     wholes: Floats
-    parts: Floats
+    parts: Floats | None  # None for a drawing, or another thing on a plain ground
 
 
 def query(
@@ -73,7 +73,7 @@ def query(
                 notify(asked)
                 answers.append(Answer(name, [], asked.text))
                 continue
-            answers.append(Answer(name, _matches(store, asked, top)))
+            answers.append(Answer(name, _matches(store, asked, top, encoder)))
             if picture is not None and len(rows) < MOST_ROWS:
                 tiles = map(_tile, answers[-1].matches[: MOST_COLUMNS - 1])
                 rows.append([Tile(thumbnail(asked.pixels), f"query\n{name}"), *tiles])
@@ -95,25 +95,31 @@ def _named(queries: Drawing | Sequence[Drawing]) -> Iterator[tuple[str, Drawing]
 def _describe(source: Drawing, encoder: Encoder) -> _Query | Note:
     if not isinstance(source, str | os.PathLike | np.ndarray):
         pixels = painted(checked_strokes(source, "The query"))
-        return _Query(pixels, *[np.array([encoder(pixels)])] * 2)
-    try:
-        pixels = read_photo(source, DETAIL * encoder.side).pixels
-    except UnreadableError as error:
-        return Note(str(error), unreadable=True)
+    else:
+        try:
+            pixels = read_photo(source, DETAIL * encoder.side).pixels
+        except UnreadableError as error:
+            return Note(str(error), unreadable=True)
+    if retrieval.stands_alone(pixels):
+        return _Query(pixels, encoder(pixels)[None], None)
     parts = retrieval.describe_windows(pixels, encoder)
     return _Query(pixels, np.concatenate([parts[:1], retrieval.describe_wholes(pixels, encoder)]), parts)
 
 
-def _matches(store: Store, asked: _Query, top: int) -> list[Match]:
-    depth = asked.parts.shape[1]
+def _matches(store: Store, asked: _Query, top: int, encoder: Encoder) -> list[Match]:
+    def match(photos: Floats) -> tuple[Floats, Ints]:
+        if asked.parts is None:
+            return retrieval.match_subject(subjects[0], encoder.subject_of(photos))
+        return retrieval.match(asked.wholes, asked.parts, photos)
+
+    depth, subjects = asked.wholes.shape[1], encoder.subject_of(asked.wholes)
     with store.reading():
-        numbers = store.nearest(retrieval.Hasher(depth)(asked.wholes), max(retrieval.SHORTLIST, 2 * top))
+        numbers = store.nearest(subjects, max(retrieval.SHORTLIST, 2 * top))
         if not len(numbers):
             return []
         step = max(1, SCORED_AT_ONCE // (depth * len(retrieval.WINDOWS)))
         batches = (store.vectors(numbers[start : start + step], depth) for start in range(0, len(numbers), step))
-        matched = [retrieval.match(asked.wholes, asked.parts, batch) for batch in batches]
-        scores, windows = (np.concatenate(parts) for parts in zip(*matched, strict=True))
+        scores, windows = (np.concatenate(parts) for parts in zip(*map(match, batches), strict=True))
         matches = []
         for place in np.argsort(-scores, kind="stable")[:top]:
             entry = store.entry(int(numbers[place]))

@@ -51,23 +51,24 @@ class Store:
     def stamps(self) -> dict[str, str]:
         return {str(image): stamp for image, stamp in self._database.execute("SELECT image, stamp FROM photos")}
 
-    def put(self, photos: Sequence[tuple[Entry, Floats]]) -> None:
-        """Add photos with their windows' vectors, or replace those of the same names, all or none."""
-        hasher = retrieval.Hasher(photos[0][1].shape[1])
+    def put(self, photos: Sequence[tuple[Entry, Floats, Floats]]) -> None:
+        """Add photos, or replace those of the same names, all or none. Each has its windows' vectors and subjects."""
+        hasher = retrieval.Hasher(photos[0][2].shape[1])
         with self._writing():
-            for entry, windows in photos:
+            for entry, windows, subjects in photos:
                 self._drop(entry.image)
                 number = self._database.execute("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?)", entry).lastrowid or 0
                 self._database.execute("INSERT INTO vectors VALUES (?, ?)", (number, retrieval.to_bytes(windows)))
-                self._set_code(number, hasher(windows))
+                self._set_code(number, hasher(subjects))
 
     def remove(self, images: Iterable[str]) -> None:
         with self._writing():
             for image in images:
                 self._drop(image)
 
-    def nearest(self, codes: bytes, count: int) -> Ints:
-        """The numbers of the `count` photos that have a window nearest to one of the codes."""
+    def nearest(self, subjects: Floats, count: int) -> Ints:
+        """The numbers of the `count` photos that, by its code, have a window nearest to one of the subjects."""
+        codes = retrieval.Hasher(subjects.shape[1])(subjects)
         numbers, distances = [np.zeros(0, int)], [np.zeros(0, np.uint16)]
         cursor = self._database.execute("SELECT block, used, bits FROM codes")
         while rows := cursor.fetchmany(8):

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 from filelock import FileLock
 
@@ -21,7 +20,7 @@ from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.sketches import marqs
 from toonfit.recognition.sketches.albums import with_examples
 from toonfit.recognition.sketches.looks import as_example
-from toonfit.recognition.sketches.strokes import Strokes
+from toonfit.recognition.sketches.strokes import Strokes, simplified
 from toonfit.sketch.library import LIBRARY_FILE, Album, Library, load
 from toonfit.sketch.reading import Drawing, Sketch, read_sketches
 
@@ -141,5 +140,5 @@ def _extended(album: Album | None, name: str, examples: Sequence[_Example], file
 
 
 def _stored(example: int, strokes: Strokes) -> Ints:
-    polylines = (cv2.approxPolyDP(stroke, KEPT_DETAIL, closed=False)[:, 0] for stroke in strokes)
+    polylines = (simplified(stroke, KEPT_DETAIL) for stroke in strokes)
     return np.array([(example, place, *point) for place, line in enumerate(polylines) for point in line], np.int32)

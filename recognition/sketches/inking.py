@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
-from toonfit.features.arrays import Mask, Pixels, Points
+from toonfit.features.arrays import Floats, Mask, Pixels, Points
+from toonfit.recognition.sketches.strokes import simplified
 
 SIDE = 512  # of the sketch while it is thinned
 FAINTEST_INK = 40  # of 255, against the paper
@@ -29,7 +30,7 @@ def strokes_of(picture: Pixels) -> list[Points]:
     inside = cv2.erode(painted, np.ones((7, 7), np.uint8)) > 0
     edges = cv2.Canny(cv2.GaussianBlur(layers[..., :3], (0, 0), 1.5), FAINTEST_INK, 3 * FAINTEST_INK) > 0
     lines = _walk(skeletonize(np.where(inside, edges, inked > 0)))
-    return [cv2.approxPolyDP(line, 1, closed=False)[:, 0] for line in lines if len(line) >= SHORTEST_STROKE]
+    return [simplified(line, 1) for line in lines if len(line) >= SHORTEST_STROKE]
 
 
 def _colours_and_ink(picture: Pixels) -> tuple[Pixels, Mask]:
@@ -44,7 +45,7 @@ def _colours_and_ink(picture: Pixels) -> tuple[Pixels, Mask]:
     return colours, (areas > SPECK * areas.max())[blots]
 
 
-def _paper(colours: Pixels) -> np.ndarray[tuple[int, ...], np.dtype[np.float64]]:
+def _paper(colours: Pixels) -> Floats:
     """The paper's colour at each pixel: a plane through the border's, since light falls unevenly."""
     places = np.dstack([*np.indices(colours.shape[:2]), np.ones(colours.shape[:2])])
     border = np.ones(colours.shape[:2], bool)

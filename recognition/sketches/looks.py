@@ -43,11 +43,11 @@ def painted(strokes: Strokes) -> Pixels:
 
 def _describe(strokes: Strokes, encoder: Encoder) -> Floats:
     return np.concatenate(
-        [encoder.subject_of(encoder(painted(strokes))), LINES_WEIGHT * _lines(strokes)], dtype=np.float32
+        [encoder.subject_of(encoder(painted(strokes))), LINES_WEIGHT * line_directions(strokes)], dtype=np.float32
     )
 
 
-def _lines(strokes: Strokes) -> Floats:
+def line_directions(strokes: Strokes) -> Floats:
     """How much ink runs in each direction in each cell of a grid that is centred on the ink and sized by its spread."""
     polylines = [spaced(stroke, GRID / 64) for stroke in strokes]
     steps = np.concatenate([np.diff(line, axis=0) for line in polylines])

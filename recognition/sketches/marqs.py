@@ -1,10 +1,9 @@
 """MARQS's own method: four global features, ranked by their summed error or by a linear classifier."""
 
-import cv2
 import numpy as np
 
 from toonfit.features.arrays import Floats, Ints
-from toonfit.recognition.sketches.strokes import GRID, Strokes, drawn, levelling_angle, spaced, turned
+from toonfit.recognition.sketches.strokes import GRID, Strokes, drawn, levelling_angle, simplified, spaced, turned
 
 FEATURES = ("aspect ratio", "ink density", "mean curvature", "corners")
 STEP = GRID / 64  # between the points at which curvature is taken: longer than a hand's tremor
@@ -21,7 +20,7 @@ def features(strokes: Strokes) -> Floats:
     ink = 1 - drawn(level, DENSITY_SIDE, pen=1 / DENSITY_SIDE, margin=0) / 255
     density = ink.sum() / (DENSITY_SIDE * max(DENSITY_SIDE * height / width, 1))
     bends = np.concatenate([_bends(spaced(stroke, STEP)) for stroke in level])
-    polylines = (cv2.approxPolyDP(stroke, CORNER_TOLERANCE, closed=False)[:, 0] for stroke in level)
+    polylines = (simplified(stroke, CORNER_TOLERANCE) for stroke in level)
     corners = sum(int((_bends(polyline) > CORNER_ANGLE).sum()) for polyline in polylines)
     return np.array([height / width, density, bends.sum() / max(len(bends), 1), corners])
 
@@ -51,4 +50,4 @@ def _linear_classifier(query: Floats, examples: Floats, albums: Ints, counts: In
 def _bends(points: Floats) -> Floats:
     """The angle by which a polyline turns at each inner point."""
     steps = np.diff(points @ np.array([1, 1j]))
-    return np.abs(np.angle(steps[1:] * steps[:-1].conj()))
+    return np.asarray(np.abs(np.angle(steps[1:] * steps[:-1].conj())), np.float64)

@@ -42,6 +42,16 @@ def spaced(stroke: Points, step: float) -> Points:
     return np.stack([np.interp(places, distances, axis) for axis in stroke.T], axis=1)
 
 
+def simplified(stroke: Points, tolerance: float) -> Points:
+    """The fewest of a stroke's points whose polyline stays within `tolerance` of it."""
+    # OpenCV drops the last side of a stroke that ends where it began, so each half goes by itself.
+    farthest = int(np.square(stroke - stroke[0]).sum(axis=1).argmax())
+    first, second = (
+        cv2.approxPolyDP(half, tolerance, False)[:, 0] for half in (stroke[: farthest + 1], stroke[farthest:])
+    )
+    return np.concatenate([first, second[1:]], dtype=np.float32)
+
+
 def drawn(strokes: Strokes, side: int, pen: float, margin: float = 0.1) -> Pixels:
     """A square grey picture, black on white. The pen's width and the margin are shares of its side."""
     fine = 2 * side  # pens come in whole pixels
