@@ -19,6 +19,7 @@ from .model_file import load_model as load_model
 from .model_file import save_model as save_model
 from .pool import Advice as Advice
 from .progress import Note as Note
+from .reproduction import reproduce as reproduce
 from .results import InstanceResult as InstanceResult
 from .results import LandmarkResult as LandmarkResult
 from .results import PhotoResult as PhotoResult

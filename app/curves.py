@@ -12,7 +12,7 @@ from toonfit.features.maps import FeatureKind
 from toonfit.features.remembering import remembering
 from toonfit.inputs import Sources, named, trace_drawings
 from toonfit.landmarks.model import Freedom, Model
-from toonfit.learning import _label, extractor_for, learn
+from toonfit.learning import extractor_for, label_for, learn
 from toonfit.listing import PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath, find_drawings, find_photos
 from toonfit.parallel import workers
 from toonfit.pool import accepted_in, outlined_in
@@ -81,7 +81,7 @@ def curve(
     sheets = named(drawings, find_drawings, apart=[photos, test])
     pool = named(photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos])
     exam = named(test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos])
-    label = _label(category, None, drawings, sheets)
+    label = label_for(category, None, drawings, sheets)
     extractor = remembering(extractor_for(features, weights))
     other = _other(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
 

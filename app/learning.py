@@ -52,7 +52,7 @@ def learn(
     model = None if start is None else as_model(start)
     sheets = named({} if drawings is None else drawings, find_drawings, apart=photos)
     pool = named({} if photos is None else photos, find_photos, apart=drawings)
-    label = _label(name, model, drawings, sheets)
+    label = label_for(name, model, drawings, sheets)
     points = {} if landmarks is None else read_marks(landmarks, sheets)
     advice = {} if accepted is None else accepted_in(accepted, pool)
     advice |= {} if outlines is None else outlined_in(outlines, label, pool, seed, notify)
@@ -122,7 +122,7 @@ def _check_request(drawings: object, photos: object, start: object, landmarks: o
         raise ToonfitError("Accepted photos and true outlines need the photos too (--photos).")
 
 
-def _label(name: str | None, start: Model | None, drawings: object, sheets: Named) -> str:
+def label_for(name: str | None, start: Model | None, drawings: object, sheets: Named) -> str:
     if name is None and start:
         return start.label
     if name is None:

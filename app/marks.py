@@ -10,6 +10,7 @@ import msgspec
 from toonfit.features.errors import ToonfitError
 from toonfit.images import read_drawing
 from toonfit.inputs import Named
+from toonfit.landmarks.model import MAX_NAMED
 from toonfit.listing import StrPath
 from toonfit.pairing import pair_names
 from toonfit.tables import read_table, read_text
@@ -17,7 +18,7 @@ from toonfit.truth.labelme import LabelMe
 
 Marks: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # drawing, then point, to x and y in its pixels
 
-MAX_NAMED = 64  # half of a model's landmarks; the others hold the outline
+
 EDGE_SLACK = 0.02  # of a drawing's size: a click on an outline that touches the frame may land just outside
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from toonfit.archive import Archive
 from toonfit.landmarks.model import MAX_LANDMARKS, Model
+from toonfit.landmarks.templates import PARTS
 from toonfit.listing import StrPath
 
 ModelSource: TypeAlias = Model | StrPath
@@ -30,7 +31,7 @@ def as_model(source: ModelSource) -> Model:
 
 def _check(model: Model) -> None:
     """The compiled kernels index with these arrays unchecked."""
-    count, shape = len(model.names), model.shape
+    count, shape, presence, depth = len(model.names), model.shape, model.presence, len(model.far.landmarks)
     rules = {
         "a label": bool(model.label),
         "distinct names": 3 <= len(set(model.names)) == count <= MAX_LANDMARKS,
@@ -39,6 +40,12 @@ def _check(model: Model) -> None:
         "a mirror image of each landmark": sorted(model.flip_order.tolist()) == list(range(count)),
         "a place for each landmark": shape.mean.shape == shape.modes.shape[1:] == (count, 2),
         "edges between landmarks": shape.edges.shape[1:] == (2,) and np.isin(shape.edges, range(count)).all(),
+        "a slack for each edge": shape.slack.shape == shape.edges.shape[:1] and (shape.slack >= 0).all(),
+        "templates of each landmark": all(
+            one.landmarks.shape == (depth, count) and one.foreground.shape == (depth, PARTS**2)
+            for one in (model.far, model.near)
+        ),
+        "a look": presence.look.shape == (2, presence.afar.size) and presence.weights.shape == (3,),
         "an example": any(example.used for example in model.examples),
         "whole examples": all(
             example.figure.image.shape == (*example.figure.mask.shape, 3)

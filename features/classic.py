@@ -1,9 +1,12 @@
 """The classic feature set: oriented edges, colour, contrast with the frame, and location. It needs no download."""
 
+from typing import Any
+
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from toonfit.features.arrays import Floats, Pixels
+from toonfit.features.arrays import Floats, Mask, Pixels
 from toonfit.features.compiled import kernel
 from toonfit.features.maps import CELL, FeatureMap, FeatureSpec
 from toonfit.features.views import unit
@@ -16,7 +19,7 @@ CONTRAST_PER_CELL = 4
 WIDE_EDGES = 0.7
 COLOUR = 0.3
 CONTRAST = 1.0
-LOCATION = 0.7
+LOCATION = 0.12
 
 
 class ClassicFeatures:
@@ -36,17 +39,17 @@ class ClassicFeatures:
             LOCATION * _locations(grid),
             _around(edges, 1),
         ]
-        layout = _shrunk(edges, (3, 3))
-        return FeatureMap(np.concatenate(cues, axis=2, dtype=np.float32) / 2, unit((layout - layout.mean()).ravel()))
+        cells = np.concatenate(cues, axis=2, dtype=np.float32) / 2
+        return FeatureMap(cells, unit(cells.mean(axis=(0, 1))))
 
 
-def _shrunk(image: Floats | Pixels, grid: tuple[int, int], per_cell: int = 1) -> Floats:
+def _shrunk(image: NDArray[Any], grid: tuple[int, int], per_cell: int = 1) -> Floats:
     size = grid[0] * per_cell, grid[1] * per_cell
     fours = range(0, image.shape[2], 4)  # the most channels that OpenCV averages at once
     return np.dstack([cv2.resize(image[..., first : first + 4], size, interpolation=cv2.INTER_AREA) for first in fours])
 
 
-def _around(cells: Floats, step: int) -> Floats:
+def _around(cells: NDArray[Any], step: int) -> Floats:
     """Each cell with its eight neighbours `step` cells away."""
     rows, columns, _ = cells.shape
     padded = np.pad(cells, ((step, step), (step, step), (0, 0)))
@@ -91,7 +94,7 @@ def _contrast(lab: Floats) -> Floats:
 
 
 @kernel
-def _barriers(lab: Floats, frame: Floats) -> Floats:
+def _barriers(lab: Floats, frame: Mask) -> Floats:
     """The least range of colour on any path to the frame, by raster scans (Zhang et al., 2015)."""
     height, width, channels = lab.shape
     total = np.zeros((height, width), np.float32)

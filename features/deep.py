@@ -20,4 +20,5 @@ class DeepFeatures:
     def __call__(self, image: Pixels) -> FeatureMap:
         tokens = unit(self._network(image))
         cells = np.concatenate(list(tokens[:, 1:]), axis=1) / np.float32(np.sqrt(len(tokens)))
-        return FeatureMap(cells.reshape(image.shape[0] // CELL, image.shape[1] // CELL, -1), tokens[-1, 0].copy())
+        grid = cells.reshape(image.shape[0] // CELL, image.shape[1] // CELL, -1)
+        return FeatureMap(grid, summary=tokens[-1, 0].copy(), details=grid.shape[2] - tokens.shape[2])

@@ -19,7 +19,7 @@ def invert(affine: Affine) -> Affine:
 
 def compose(outer: Affine, inner: Affine) -> Affine:
     """The map that applies `inner` and then `outer`."""
-    return outer @ np.vstack([inner, (0, 0, 1)])
+    return np.asarray(outer @ np.vstack([inner, (0, 0, 1)]), np.float64)
 
 
 def scaling(x: float, y: float) -> Affine:
@@ -58,6 +58,11 @@ def rings_of(mask: Mask) -> list[Points]:
     rings = [ring[(ring != np.roll(ring, 1, axis=0)).any(axis=1)] for ring in rings]
     rings = [ring if signed_area(ring) > 0 else ring[::-1] for ring in rings if len(ring) >= 3]
     return sorted(rings, key=signed_area, reverse=True)
+
+
+def overlap(one: Mask, other: Mask) -> float:
+    """Intersection over union."""
+    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
 
 
 def fill(rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:

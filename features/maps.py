@@ -14,11 +14,12 @@ CELL = 14  # pixels on a cell's side: DINOv2's patch
 class FeatureMap:
     cells: Floats  # (rows, columns, depth), each of about unit length
     summary: Floats  # the whole picture, of unit length
+    details: int = 0  # how many of each cell's first features are about its fine detail
 
     @property
     def kinds(self) -> Floats:
-        """The last of each cell's features, as many as the summary has. They say what the cell is a part of."""
-        return self.cells[..., -len(self.summary) :]
+        """The rest, as many as the summary has. They say what the cell is a part of."""
+        return self.cells[..., self.details :]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class FeatureSpec:
     network: str
     revision: str
     settings: str
+
+    @property
+    def recognises(self) -> bool:
+        """Whether features tell what kind of thing a cell is on. Edges and colours only tell what stands out."""
+        return self.kind == "deep"
 
 
 class Extractor(Protocol):

@@ -73,7 +73,11 @@ class View:
 
 
 def warp(
-    image: Pixels, to_image: Affine, size: tuple[int, int], how: int = cv2.INTER_LINEAR, border: int = cv2.BORDER_REPLICATE
+    image: Pixels,
+    to_image: Affine,
+    size: tuple[int, int],
+    how: int = cv2.INTER_LINEAR,
+    border: int = cv2.BORDER_REPLICATE,
 ) -> Pixels:
     # OpenCV counts from pixel centres.
     centred = np.column_stack([to_image[:, :2], to_image[:, 2] + to_image[:, :2].sum(axis=1) / 2 - 0.5])

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from toonfit.features.arrays import Affine, Floats, Mask, Points
-from toonfit.features.geometry import fill, rings_of, transform
+from toonfit.features.geometry import fill, overlap, rings_of, transform
 from toonfit.features.maps import CELL
 from toonfit.features.views import View
 from toonfit.inference.outlining import belief_in, on_landmarks, to_pixels
@@ -15,14 +16,13 @@ from toonfit.inference.scene import Scene
 from toonfit.inference.snapping import snap
 from toonfit.inference.voting import vote
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import squared_distances
 from toonfit.landmarks.presence import evidence, look_of
-from toonfit.landmarks.templates import respond
+from toonfit.landmarks.templates import PARTS, respond
 
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
 CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
 SURE = 0.9  # unless the first close-up reached this share of a typical score
-SAME_PLACE = 0.8  # radii
+SNAP_DOUBT = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,15 @@ class Candidate:
         return fill([transform(self.to_image, ring) for ring in rings_of(self.mask)], scene.image.shape)
 
 
+@dataclass(frozen=True)
+class _CloseUp:
+    view: View
+    responses: Floats
+    foreground: Floats
+    fit: Registration
+    merit: float  # the fit's score, less what its angle gives up
+
+
 def score_of(odds: float, quality: float) -> float:
     """Under 0.5, how likely it is the thing. Above, also how far its outline can be trusted."""
     lean = float(np.tanh(odds / 2))
@@ -59,60 +68,68 @@ def score_of(odds: float, quality: float) -> float:
 
 def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None = None) -> Candidate:
     """`free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one."""
-    best, *others = proposal.guesses
-    view, fit, foreground = _register(scene, model, proposal.extent, best, free)
-    angle = best.angle
-    for other in others:
-        if fit.score > SURE * model.presence.fit:
-            break
-        if other.score > CLOSE_CALL * best.score and turn_between(_level(other.angle), _level(angle)) > LEVEL:
-            size = best.points.std(axis=0).sum()
-            near = np.linalg.norm(other.points.mean(axis=0) - best.points.mean(axis=0)) < SAME_PLACE * size
-            rival = _register(scene, model, np.vstack([proposal.extent, other.points]) if near else other.points, other, free)
-            if rival[1].score * favour(other.angle) > fit.score * favour(angle):
-                view, fit, foreground = rival
-            break
-
-    allowed = view.window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
-    points, ring = fit.points * CELL, fit.points[model.on_contour]
-    belief = belief_in(view, foreground, ring, respond(view, model.near)[0], fit.points)
+    close = _best_close_up(scene, model, proposal, free)
+    view, fit, window = close.view, close.fit, close.view.window
+    belief = belief_in(view, close.responses, close.foreground, fit.points, model.on_contour)
     if known is None:
-        mask = on_landmarks(to_pixels(view.pixels, belief, allowed), points)
+        allowed = window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
+        mask = on_landmarks(to_pixels(view.pixels, belief, allowed, model.features), fit.points * CELL)
     else:
-        mask = view.window.share(known, CELL) > 0.5
-    confidence = np.clip(fit.responses, 0, 1)
-    landmarks = points.copy()
-    if rings := rings_of(mask):
-        snapped = snap(ring * CELL, 0.2 + confidence[model.on_contour], rings[0], fit.pose.mirrored)
-        place = transform(view.window.to_image, ring)
-        slack = CELL * np.abs(view.window.finer(CELL)[:, :2]).max()
-        in_frame = ((place > -slack) & (place < np.array(scene.image.shape[1::-1]) + slack)).all(axis=1)
-        landmarks[model.on_contour] = np.where(in_frame[:, None], snapped, ring * CELL)
-    confidence = confidence / (1 + ((landmarks - points) ** 2).sum(axis=1) / (0.3 * CELL * fit.pose.scale) ** 2)
+        mask = window.share(known, CELL) > 0.5
+    landmarks, confidence = _onto_outline(scene, model, close, mask)
     look = look_of(view, mask)
-    polygon = fill([ring * CELL], mask.shape) & allowed
-    agreement = (polygon & mask).sum() / max((polygon | mask).sum(), 1)
-    quality = float((belief > 0.25).sum() / max((belief > -0.25).sum(), 1))
-    return Candidate(
-        view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, look, evidence(model.presence, look, fit.score), quality
-    )
+    odds = evidence(model.presence, look, fit.score)
+    # An outline is as good as its landmarks are sure, and as they and the foreground template agree with it.
+    in_parts = cv2.resize(mask.astype(np.float32), belief.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
+    polygon = fill([fit.points[model.on_contour] * PARTS], belief.shape)
+    quality = float(np.sqrt(confidence.mean() * overlap(polygon, in_parts) * overlap(close.foreground > 0, in_parts)))
+    return Candidate(view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, look, odds, quality)
+
+
+def _best_close_up(scene: Scene, model: Model, proposal: Proposal, free: Mask | None) -> _CloseUp:
+    """A second network pass is spent only where the angle is in doubt."""
+    best, *others = proposal.guesses
+    close = _close_up(scene, model, proposal.extent, best, free)
+    rivals = [
+        other
+        for other in others
+        if other.score > CLOSE_CALL * best.score and turn_between(_level(other.angle), _level(best.angle)) > LEVEL
+    ]
+    if not rivals or close.fit.score > SURE * model.presence.fit:
+        return close
+    apart = np.linalg.norm(rivals[0].points.mean(axis=0) - best.points.mean(axis=0)) > best.points.std(axis=0).sum()
+    extent = rivals[0].points if apart else np.vstack([proposal.extent, rivals[0].points])
+    return max(close, _close_up(scene, model, extent, rivals[0], free), key=lambda one: one.merit)
 
 
 def _level(angle: float) -> float:
     return angle if abs(angle) > LEVEL else 0.0
 
 
-def _register(
-    scene: Scene, model: Model, extent: Points, guess: Guess, free: Mask | None
-) -> tuple[View, Registration, Floats]:
+def _close_up(scene: Scene, model: Model, extent: Points, guess: Guess, free: Mask | None) -> _CloseUp:
     view = scene.close_up(extent, _level(guess.angle) if model.freedom.turns else 0.0)
     responses, foreground = respond(view, model.near)
     if free is not None:
         responses = responses * view.window.share(free, 1)[..., None]
-    fits = [register(responses, model.shape, view.window.from_image(guess.points), guess.mirrored)]
+    fits = [register(responses, model, view.window.from_image(guess.points), guess.mirrored)]
     # The overview is too coarse to be trusted on which way the thing faces.
-    votes = vote(responses, model.shape.mean, UPRIGHT, model.mirrors)
-    for mirrored in {pose.mirrored for _, pose in votes}:
+    votes = vote(responses, model, UPRIGHT)
+    for mirrored in sorted({pose.mirrored for _, pose in votes}):
         _, pose = max((pair for pair in votes if pair[1].mirrored == mirrored), key=lambda pair: pair[0])
-        fits.append(register(responses, model.shape, pose.apply(model.shape.mean), mirrored, 3))
-    return view, max(fits, key=lambda fit: fit.score), foreground
+        fits.append(register(responses, model, pose.apply(model.shape.mean), mirrored, rounds=3))
+    fit = max(fits, key=lambda fit: fit.score)
+    return _CloseUp(view, responses, foreground, fit, fit.score * favour(guess.angle))
+
+
+def _onto_outline(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> tuple[Points, Floats]:
+    """The landmarks in the close-up's pixels, and the confidence in each. Those out of the photo stay there."""
+    fit, to_image, contour = close.fit, close.view.window.to_image, model.on_contour
+    registered = fit.points * CELL
+    place, cell = transform(to_image, fit.points), np.abs(to_image[:, :2]).max()
+    in_frame = ((place > -cell) & (place < np.array(scene.image.shape[1::-1]) + cell)).all(axis=1)
+    landmarks, confidence = registered.copy(), np.clip(fit.responses, 0, 1) * in_frame
+    if rings := rings_of(mask):
+        snapped = snap(registered[contour], confidence[contour], rings[0], fit.pose.mirrored)
+        landmarks[contour & in_frame] = snapped[in_frame[contour]]
+    moved = ((landmarks - registered) ** 2).sum(axis=1) / (SNAP_DOUBT * CELL * fit.pose.scale + 1) ** 2
+    return landmarks, confidence / (1 + moved)

@@ -50,7 +50,11 @@ def _gather(planes: Floats, sides: Floats, offsets: Ints, alike: Floats, present
             for x in range(count):
                 weights[x] = one / (weights[x] * weights[x])
             for side in range(2):
-                there, weighted, plain = sides[side, other, first + dx :], alike[side, y, first:], present[side, y, first:]
+                there, weighted, plain = (
+                    sides[side, other, first + dx :],
+                    alike[side, y, first:],
+                    present[side, y, first:],
+                )
                 for x in range(count):
                     weighted[x] += weights[x] * there[x]
                     plain[x] += there[x]

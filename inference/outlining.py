@@ -5,17 +5,22 @@ import numpy as np
 
 from toonfit.features.arrays import Floats, Mask, Pixels, Points
 from toonfit.features.geometry import fill
+from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View
 from toonfit.inference.colours import colour_odds
 from toonfit.inference.graphcut import cut
 from toonfit.landmarks.pose import radius, squared_distances
-from toonfit.landmarks.templates import PARTS
+from toonfit.landmarks.templates import PARTS, by_cell
 
 SHAPE_REACH = 0.45  # radii outside the landmarks' polygon at which it outweighs a sure foreground template
 SHAPE_LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
+SUPPORT_REACH = 0.4  # radii: a landmark's response speaks for cells this near it, which is what keeps legs and tails
+SUPPORT_WEIGHT = 0.8
+USUAL_SUPPORT = 0.65  # at the thing's edge
+ROUGH_PRIOR = 0.7  # the landmarks' weight in a first labelling, beside the foreground template's
 OWN_RIDGE = 2.0
 BIAS = -0.03  # features spread a thing a little past its edge
-BELIEF_ODDS = 4.0  # log odds of a pixel whose belief is 1
+BELIEF_ODDS = {"deep": 4.0, "classic": 2.5}  # log odds of a pixel whose belief is 1
 COLOUR_ROUNDS = 2
 LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
 EDGE_WEIGHT = 14.0  # cost of cutting between two pixels of one colour
@@ -33,44 +38,37 @@ def shape_prior(ring: Points, shape: tuple[int, ...]) -> Floats:
     return np.asarray(np.clip(distance - 0.5, *np.multiply(SHAPE_LIMITS, reach)) / reach, np.float32)
 
 
-def belief_in(view: View, foreground: Floats, ring: Points, responses, points) -> Floats:
-    """Above 0 on the instance whose contour landmarks are `ring`, for each part of each cell.
+def belief_in(view: View, responses: Floats, foreground: Floats, points: Points, on_contour: Mask) -> Floats:
+    """Above 0 on the instance with these landmarks, for each part of each cell.
 
-    Shape and the class's foreground template label the cells. A regression on this view alone then spreads the
-    labels to cells that look the same.
+    The landmarks and the class's foreground template label the cells. A regression on this view alone then spreads
+    the labels to cells that look the same.
     """
     rows, columns = view.seen.shape
-    prior = shape_prior(ring, foreground.shape)
-    away = squared_distances(view.window.centres(), points) / (2 * (NEIGH_REACH * radius(points)) ** 2 + 1)
-    spots = np.maximum(responses.reshape(rows * columns, -1), 0)
-    local = (spots * np.exp(-away)).max(axis=1)
-    foreign = (NEIGH * (local - spots.max(axis=1)) + SUPPORT * (np.minimum(local, 1) - SUP0)).reshape(rows, columns).astype(np.float32)
-    prior = prior + cv2.resize(foreign, foreground.shape[::-1], interpolation=cv2.INTER_CUBIC)
-    labels = np.tanh(3 * (foreground + prior * FIRST)).reshape(rows, PARTS, columns, PARTS).mean(axis=(1, 3)).ravel()
+
+    def in_parts(cells: Floats) -> Floats:
+        grid = cells.reshape(rows, columns).astype(np.float32)
+        return np.asarray(cv2.resize(grid, foreground.shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
+
+    away = squared_distances(view.window.centres(), points) / (2 * (SUPPORT_REACH * radius(points)) ** 2 + 1)
+    support = np.clip((responses.reshape(rows * columns, -1) * np.exp(-away)).max(axis=1), 0, 1)
+    prior = shape_prior(points[on_contour], foreground.shape) + SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
+    labels = by_cell(np.tanh(3 * (foreground + ROUGH_PRIOR * prior))).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
     cells = cells - cells.mean(axis=0)
     kernel = cells @ cells.T + OWN_RIDGE * np.eye(len(cells), dtype=np.float32)
     own = labels - OWN_RIDGE * np.linalg.solve(kernel, labels - labels.mean())
-    own = cv2.resize(own.reshape(rows, columns), foreground.shape[::-1], interpolation=cv2.INTER_CUBIC)
-    return np.asarray((foreground + OWN * own + prior) / (1 + OWN) + BIAS, np.float32)
+    return np.asarray((foreground + in_parts(own) + prior) / 2 + BIAS, np.float32)
 
 
-NEIGH = 0.0
-NEIGH_REACH = 0.4
-SUPPORT = 0.8
-SUP0 = 0.65
-FIRST = 0.7
-OWN = 1.0
-
-
-def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask) -> Mask:
+def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask, features: FeatureSpec) -> Mask:
     """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
-    coarse = BELIEF_ODDS * cv2.resize(belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    coarse = cv2.resize(BELIEF_ODDS[features.kind] * belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
     planes[0] *= LIGHTNESS
-    odds = coarse
+    odds = np.asarray(coarse, np.float32)
     for _ in range(COLOUR_ROUNDS):
-        odds = coarse + colour_odds(planes, odds * allowed)
+        odds = np.asarray(coarse + colour_odds(planes, odds * allowed), np.float32)
     planes = np.array([cv2.GaussianBlur(plane, (3, 3), 0.5) for plane in planes])
     steps = [(np.diff(planes, axis=axis) ** 2).sum(axis=0) for axis in (2, 1)]
     typical = float(EDGE_CONTRAST * np.sqrt(steps[0]).mean() + 0.5) ** 2
@@ -80,11 +78,12 @@ def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask) -> Mask:
 
 def on_landmarks(mask: Mask, points: Points) -> Mask:
     """The piece of the mask that holds most points, and those near it that hold any."""
-    count, pieces = cv2.connectedComponents(mask.astype(np.uint8))
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8))
+    pieces = np.asarray(labels, np.int32)
     x, y = np.clip(points, 0, np.array(mask.shape[::-1]) - 1).astype(int).T
     held = np.bincount(pieces[y, x], minlength=count)
     held[0] = 0
-    main = (pieces == held.argmax()) & mask
+    main: Mask = (pieces == held.argmax()) & mask
     if np.count_nonzero(held) < 2:
         return main
     gap = 2 * round(PIECE_GAP * radius(points)) + 1

@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from toonfit.features.arrays import Floats, Mask, Points
 from toonfit.features.geometry import rings_of, transform
 from toonfit.features.views import View
-from toonfit.inference.outlining import on_landmarks, shape_prior
+from toonfit.inference.outlining import ROUGH_PRIOR, on_landmarks, shape_prior
 from toonfit.inference.registration import register
 from toonfit.inference.voting import vote
+from toonfit.landmarks.blobs import grow
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.presence import evidence, look_of
-from toonfit.landmarks.templates import PARTS, respond
 from toonfit.landmarks.pose import Pose
+from toonfit.landmarks.presence import evidence, look_of
+from toonfit.landmarks.templates import PARTS, by_cell, respond
 
 ANY_ANGLE = np.linspace(-np.pi, np.pi, 16, endpoint=False)
 UPRIGHT = np.radians([-22.5, 0, 22.5])
 TURN_COST = 0.1  # the share of its score that an upside-down pose gives up: most things in photos are upright
 POSES_REGISTERED = 3
-ROUGH = 0.7
+RUNNER_UP = 0.75  # of the best pose's votes
+SCRAP = 0.25  # of an instance's area
+MAYBE = -0.25  # the least foreground response of a cell that may be on a thing
+RIM = 3  # cell parts round an instance that its features spill into
 FOCUS = 0.6  # cells less like the thing than this share of the likest one are muted
 FIT_PROMISE = 0.4  # the weight of the registration's score, beside the likeness
 DISTINCT = np.radians(40)  # nearer angles lead to the same registration
@@ -57,35 +62,51 @@ class Survey:
 
     @property
     def peak(self) -> float:
-        return float(self.likeness.max())
+        """The likeness of the likest cell that may be on a thing."""
+        return float((self.likeness * (by_cell(self.foreground) > MAYBE)).max())
 
     def within(self, parts: Mask) -> "Survey":
         """As if there were nothing outside these cell parts."""
-        cells = parts.reshape(len(self.likeness), PARTS, -1, PARTS).mean(axis=(1, 3), dtype=np.float32)
+        cells = by_cell(parts)
         responses, foreground = self.responses * cells[..., None], np.where(parts, self.foreground, -1)
         return Survey(self.model, self.overview, responses, foreground, self.likeness * cells)
+
+    def without(self, instance: Mask) -> "Survey":
+        """As if an instance were not there, nor the scraps round it that its outline left out."""
+        rest = (self.foreground > MAYBE) & ~instance
+        _, scraps, stats, _ = cv2.connectedComponentsWithStats(rest.astype(np.uint8), connectivity=4)
+        large = stats[:, cv2.CC_STAT_AREA] > SCRAP * instance.sum()
+        rim = grow(instance, RIM)
+        touching = np.isin(scraps, scraps[rim & rest])
+        return self.within(~(rim | touching) | (rest & large[scraps]))
 
     def propose(self) -> Proposal:
         """The best place for the model."""
         model, mean, to_image = self.model, self.model.shape.mean, self.overview.window.to_image
-        # The templates tell one part from another, and answer to any creature's head. Likeness says whose it is.
-        responses = self.responses * np.clip(self.likeness / (FOCUS * self.peak + 1e-6), 0, 1)[..., None] ** 2
-        votes = vote(responses, mean, ANY_ANGLE if model.freedom.turns else UPRIGHT, model.mirrors)
+        responses = self.responses
+        if model.features.recognises:
+            # The templates tell one part from another, and answer to any creature's head. Likeness says whose it is.
+            focus = np.clip(self.likeness / max(FOCUS * self.likeness.max(), 1e-6), 0, 1)
+            responses = responses * focus[..., None] ** 2
+        votes = vote(responses, model, ANY_ANGLE if model.freedom.turns else UPRIGHT)
         starts: list[Pose] = []
-        for _, pose in sorted(votes, key=lambda pair: -pair[0] * favour(pair[1].angle)):
+        votes = sorted(((strength * favour(pose.angle), pose) for strength, pose in votes), key=lambda pair: -pair[0])
+        for strength, pose in votes:
+            if len(starts) == POSES_REGISTERED or strength < RUNNER_UP * votes[0][0]:
+                break
             if all(pose.mirrored != s.mirrored or turn_between(pose.angle, s.angle) > DISTINCT for s in starts):
                 starts.append(pose)
-            if len(starts) == POSES_REGISTERED:
-                break
-        fits = [register(responses, model.shape, pose.apply(mean), pose.mirrored) for pose in starts]
+        fits = [register(responses, model, pose.apply(mean), pose.mirrored) for pose in starts]
         best, *_ = fits = sorted(fits, key=lambda fit: -fit.score * favour(fit.pose.angle))
         prior = shape_prior(best.points[model.on_contour], self.foreground.shape)
-        cover = on_landmarks(self.foreground + ROUGH * prior > 0, best.points * PARTS)
+        cover = on_landmarks(self.foreground + ROUGH_PRIOR * prior > 0, best.points * PARTS)
         extent = np.vstack([best.points, *(ring / PARTS for ring in rings_of(cover))])
         guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)
         likeness = float(look_of(self.overview, cover if cover.any() else prior > 0)[1] @ model.presence.afar)
         odds = evidence(model.presence, model.presence.look * likeness, best.score)
-        return Proposal(guesses, cover, cover | (prior > 0), transform(to_image, extent), likeness + FIT_PROMISE * best.score, odds)
+        return Proposal(
+            guesses, cover, cover | (prior > 0), transform(to_image, extent), likeness + FIT_PROMISE * best.score, odds
+        )
 
 
 def survey(overview: View, model: Model) -> Survey:

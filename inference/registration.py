@@ -5,22 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from toonfit.features.arrays import Floats, Points
-from toonfit.features.views import sample
-from toonfit.inference.propagation import Field, propagate
-from toonfit.landmarks.model import Shape
-from toonfit.landmarks.pose import Pose, fit_pose, radius, squared_distances
+from toonfit.features.compiled import kernel
+from toonfit.inference.propagation import Field, Solution, propagate
+from toonfit.inference.voting import size_favour
+from toonfit.landmarks.model import Model, Shape
+from toonfit.landmarks.pose import Pose, fit_pose
 
-CANDIDATES = 16
+CANDIDATES = 16  # what belief propagation handles in one vector
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
-LOCATION_RADII = 1.0  # how far from its expected place a landmark is at a cost of one half
-LOCATION_CAP = 4.0
-PAIR_WEIGHT = 0.2  # a landmark has many edges, and they say much the same
+LOCATION_RADII = 1.0  # a landmark this far from its expected place pays one half: the pairs say the rest
+PAIR_WEIGHT = 0.35  # under 1, since a landmark has many edges and they say much the same
 PAIR_CAP = 2.0  # a raised leg or a hidden part costs no more than this on each edge
 GRID_SLACK = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
-STRAIN = 0.3
-SOFT = 2.0
-PAIRWISE = True
+SOFT = 2.0  # the temperature of the beliefs that place a landmark between cells,
+BESIDE = 4.5  # among the candidates within this squared distance of the chosen one
+STRAIN = 0.15  # what a mean squared departure of one radius from the mean shape takes off the score
 
 
 @dataclass(frozen=True)
@@ -33,40 +33,33 @@ class Registration:
     score: float  # the mean response, less what the shape's departures cost
 
 
-def register(responses: Floats, shape: Shape, start: Points, mirrored: bool, rounds: int = 2) -> Registration:
+def register(responses: Floats, model: Model, start: Points, mirrored: bool, rounds: int = 2) -> Registration:
     """Alternate between the MRF, for the landmarks, and least squares, for the pose and shape that it expects."""
-    points, weights = start, np.ones(len(start))
+    shape, points, weights = model.shape, start, np.ones(len(start))
     typical = max(float(responses.max(axis=(0, 1)).mean()), 1e-3)
+    relative = np.asarray(responses / typical, np.float32)
     for _ in range(rounds):
         pose, expected = fit_shape(shape, points, mirrored, weights)
-        field = field_for(responses / typical, shape, expected, pose.scale)
+        field = field_for(relative, shape, expected, pose.scale)
         solution = propagate(field)
-        points = _between_cells(field, solution.states, solution.beliefs)
-        found = responses_at(responses, points)
-        weights = np.clip(found / typical, 0.02, 1)
-    score = solution.score / len(points) * typical / RESPONSE_WEIGHT
+        points = _between_cells(field, solution)
+        found = _responses_at(relative, points)
+        weights = np.clip(found, 0.02, 1)
     pose = fit_pose(shape.mean, points, mirrored, weights)
     strain = np.minimum(((pose.undo(points) - shape.mean) ** 2).sum(axis=1), 1).mean()
-    return Registration(points, pose, found, float(score - STRAIN * typical * strain))
+    score = solution.score / len(points) / RESPONSE_WEIGHT - STRAIN * strain
+    return Registration(points, pose, found * typical, float(score * typical * size_favour(model, pose.scale)))
 
 
 def field_for(responses: Floats, shape: Shape, expected: Points, scale: float) -> Field:
     """The MRF for one expected shape. Each landmark's last candidate is its expected place, for when it is hidden."""
-    rows, columns, count = responses.shape
-    centres = np.indices((rows, columns), np.float32)[::-1].reshape(2, -1).T + 0.5
-    away = squared_distances(expected.astype(np.float32), centres) / (2 * (LOCATION_RADII * scale) ** 2 + GRID_SLACK)
-    unary = RESPONSE_WEIGHT * responses.reshape(-1, count).T - np.minimum(away, LOCATION_CAP + 0.1 * away)
-    best = np.argpartition(-unary, CANDIDATES - 2, axis=1)[:, : CANDIDATES - 1]
-    in_place = RESPONSE_WEIGHT * np.maximum(responses_at(responses, expected), 0)
-    edges = shape.edges if PAIRWISE else shape.edges[:0]
-    return Field(
-        candidates=np.concatenate([centres[best], expected[:, None]], axis=1, dtype=np.float32),
-        unary=np.column_stack([np.take_along_axis(unary, best, axis=1), in_place]).astype(np.float32),
-        edges=edges,
-        offsets=(expected[edges[:, 1]] - expected[edges[:, 0]]).astype(np.float32),
-        stiffness=(PAIR_WEIGHT / (shape.slack[: len(edges)] * scale**2 + GRID_SLACK)).astype(np.float32),
-        cap=PAIR_CAP,
-    )
+    expected, (first, second) = np.asarray(expected, np.float32), shape.edges.T
+    candidates = np.repeat(expected[:, None], CANDIDATES, axis=1)
+    unary = np.full((len(expected), CANDIDATES), -np.inf, np.float32)
+    _best_cells(responses, RESPONSE_WEIGHT, 1 / (2 * (LOCATION_RADII * scale) ** 2 + GRID_SLACK), candidates, unary)
+    unary[:, -1] = RESPONSE_WEIGHT * np.maximum(_responses_at(responses, expected), 0)
+    stiffness = (PAIR_WEIGHT / (shape.slack * scale**2 + GRID_SLACK)).astype(np.float32)
+    return Field(candidates, unary, shape.edges, expected[second] - expected[first], stiffness, PAIR_CAP)
 
 
 def fit_shape(shape: Shape, points: Points, mirrored: bool, weights: Floats) -> tuple[Pose, Points]:
@@ -76,20 +69,47 @@ def fit_shape(shape: Shape, points: Points, mirrored: bool, weights: Floats) -> 
     weighted = modes * np.repeat(weights, 2) / FIT_NOISE**2
     departure = (pose.undo(points) - shape.mean).ravel()
     amounts = np.linalg.solve(weighted @ modes.T + np.eye(len(modes)), weighted @ departure)
-    return pose, pose.apply(shape.mean + np.tensordot(amounts, shape.modes, 1))
+    return pose, pose.apply(shape.mean + (amounts @ modes).reshape(-1, 2))
 
 
-def responses_at(responses: Floats, points: Points) -> Floats:
-    """Each landmark's own response at its point: 0 outside the view."""
-    within = ((points > -0.5) & (points < np.array(responses.shape[1::-1]) + 0.5)).all(axis=1)
-    own: Floats = sample(responses, points).diagonal() * within
-    return own
+def _between_cells(field: Field, solution: Solution) -> Points:
+    chosen = field.candidates[np.arange(len(field.unary)), solution.states]
+    beside = (field.candidates - chosen[:, None]) ** 2 @ np.ones(2, np.float32) < BESIDE
+    weights = (np.exp(solution.beliefs / SOFT) + 1e-9) * beside
+    return np.asarray((weights[:, None] @ field.candidates)[:, 0] / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def _between_cells(field: Field, states, beliefs: Floats) -> Points:
-    """The belief-weighted mean of the candidates next to the chosen one."""
-    chosen = field.candidates[np.arange(len(states)), states]
-    near = ((field.candidates - chosen[:, None]) ** 2).sum(axis=2) < 4.5
-    weights = (np.exp(beliefs / SOFT) + 1e-9) * near
-    points: Points = (field.candidates * weights[..., None]).sum(axis=1) / weights.sum(axis=1, keepdims=True)
-    return points
+@kernel
+def _best_cells(responses: Floats, weight: float, pull: float, candidates: Floats, unary: Floats) -> None:
+    """Keep each landmark's best cells, in order, in all its slots but the last, which holds its expected place."""
+    rows, columns, count = responses.shape
+    last = unary.shape[1] - 2
+    for landmark in range(count):
+        spots, values = candidates[landmark], unary[landmark]
+        for row in range(rows):
+            down = (row + 0.5 - spots[-1, 1]) ** 2
+            for column in range(columns):
+                value = weight * responses[row, column, landmark] - pull * (down + (column + 0.5 - spots[-1, 0]) ** 2)
+                if value > values[last]:
+                    slot = last
+                    while slot > 0 and value > values[slot - 1]:
+                        values[slot], spots[slot, 0], spots[slot, 1] = (
+                            values[slot - 1],
+                            spots[slot - 1, 0],
+                            spots[slot - 1, 1],
+                        )
+                        slot -= 1
+                    values[slot], spots[slot, 0], spots[slot, 1] = value, column + 0.5, row + 0.5
+
+
+@kernel
+def _responses_at(responses: Floats, points: Points) -> Floats:
+    """Each landmark's own response at its point, interpolated, and fading to 0 past the view's edge."""
+    rows, columns, count = responses.shape
+    found = np.zeros(count, np.float32)
+    for landmark in range(count):
+        x, y = points[landmark, 0] - 0.5, points[landmark, 1] - 0.5
+        for row in range(max(int(np.floor(y)), 0), min(int(np.floor(y)) + 2, rows)):
+            for column in range(max(int(np.floor(x)), 0), min(int(np.floor(x)) + 2, columns)):
+                found[landmark] += responses[row, column, landmark] * (1 - abs(x - column)) * (1 - abs(y - row))
+    return found

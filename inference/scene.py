@@ -1,16 +1,17 @@
 """A photo, and the views of it that have been computed."""
 
+from copy import copy
+
 import numpy as np
 
 from toonfit.features.arrays import Pixels, Points
 from toonfit.features.maps import Extractor
 from toonfit.features.views import View, Window, corners_of, frame, look
+from toonfit.landmarks.staging import NEAR_CELLS, NEAR_MARGIN
 
 SCENE_SIDE = 1024  # pixels on the longer side: enough for a close-up of a thing a quarter as long
 OVERVIEW_CELLS = (260, 800)  # the least and the most
 OVERVIEW_STEP = 21  # pixels of the photo to a cell, between those limits
-CLOSE_UP_CELLS = 440
-CLOSE_UP_MARGIN = 0.16
 SAME_VIEW = 0.09  # windows whose corners lie within this share of their size show the same
 
 
@@ -22,6 +23,12 @@ class Scene:
         self._overview: View | None = None
         self._close_ups: list[View] = []
 
+    def fork(self) -> "Scene":
+        """The scene with its views so far, keeping new ones to itself, so that its framing reaches no other trial."""
+        twin = copy(self)
+        twin._close_ups = list(self._close_ups)
+        return twin
+
     def overview(self) -> View:
         if self._overview is None:
             shape = self.image.shape
@@ -31,7 +38,7 @@ class Scene:
 
     def close_up(self, points: Points, angle: float) -> View:
         """A view round the points, whose x axis lies at the angle."""
-        window = frame(points, self.image.shape, CLOSE_UP_CELLS, CLOSE_UP_MARGIN, angle)
+        window = frame(points, self.image.shape, NEAR_CELLS, NEAR_MARGIN, angle)
         nearest = min(self._close_ups, key=lambda view: _apart(view.window, window), default=None)
         if nearest is None or _apart(nearest.window, window) > SAME_VIEW:
             nearest = look(self.image, window, self.extractor)

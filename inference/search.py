@@ -12,6 +12,7 @@ from toonfit.inference.candidate import Candidate, examine, score_of
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, Finding, Instance
 from toonfit.inference.proposal import Survey, survey
 from toonfit.inference.scene import Scene
+from toonfit.landmarks.blobs import grow
 from toonfit.landmarks.model import Model
 from toonfit.landmarks.templates import PARTS
 
@@ -22,9 +23,10 @@ MOST_PROPOSALS = 60  # more things than this are too small to tell apart in the 
 FIRST_PROMISE = 0.5
 FURTHER_PROMISE = 0.7
 FURTHER_PEAK = 0.25  # and some cell must be this like the thing for there to be a proposal at all
-LEFTOVER = 0.25
+LEFTOVER = 0.25  # a proposal that touches an instance needs this share of its area
+# Shares of a typical score. The leftovers of an instance look like the thing, but do not fit it.
 FURTHER_FIT = 0.45
-TOUCHING_FIT = 0.65  # share of a typical score: the leftovers of a found one look like the thing but do not fit it
+TOUCHING_FIT = 0.65
 SHARED = 0.4  # the share of the larger of two outlines that both cover, above which they are one object
 SPECK = 0.002  # of the outline's area: smaller rings are noise
 SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified
@@ -69,7 +71,7 @@ def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterat
             return
         proposal = left.propose()
         left = left.within(~proposal.cover)
-        guessing = first and not misses and min_score < DEFAULT_MIN_SCORE
+        guessing = first and not misses and (min_score < DEFAULT_MIN_SCORE or not model.features.recognises)
         if not guessing and proposal.promise < (FIRST_PROMISE if first and not misses else FURTHER_PROMISE):
             yield score_of(min(proposal.odds, -1), 0), None
             return
@@ -77,14 +79,16 @@ def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterat
         if proposal.body.sum() < max(LEFTOVER * neighbour, 0 if first else PARTS**2):
             continue
         found = examine(scene, model, proposal, free)
-        fits = found.fit > (TOUCHING_FIT if neighbour else FURTHER_FIT if taken else -9) * model.presence.fit
+        fits = not taken or found.fit > (TOUCHING_FIT if neighbour else FURTHER_FIT) * model.presence.fit
         if fits and found.score > 0 and (guessing or found.score >= DEFAULT_MIN_SCORE):
             yield found.score, found
+            if not model.features.recognises:  # it would go on to outline whatever stands out next
+                return
             mask = found.mask_in(scene)
             first, free = False, ~mask if free is None else free & ~mask
             parts = scene.overview().window.share(mask, PARTS) > 0.3
-            taken.append((cv2.dilate(parts.astype(np.uint8), np.ones((5, 5))) > 0, int(parts.sum())))
-            left = left.within(~parts)
+            taken.append((grow(parts, 2), int(parts.sum())))
+            left = left.without(parts)
         else:
             yield found.score * fits, None
             misses += 1

@@ -10,14 +10,15 @@ from toonfit.landmarks.pose import radius, squared_distances
 PLACES = 320
 LONGEST_STEP = 28
 REACH = 0.2  # radii: beyond it, a landmark's pull on its place grows no more
-SPACING_WEIGHT = 0.6
+UNSURE_PULL = 0.2  # that of a landmark with no confidence
+SPACING_WEIGHT = 0.6  # of keeping the gaps between landmarks in proportion
 CHORD_WEIGHT = 60.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
 
 
 def snap(points: Points, weights: Floats, outline: Points, mirrored: bool) -> Points:
     ring = resample(outline[::-1] if mirrored else outline, PLACES)
     size = radius(ring)
-    cost = np.log1p(squared_distances(points, ring) / (REACH * size) ** 2) * weights[:, None]
+    cost = np.log1p(squared_distances(points, ring) / (REACH * size) ** 2) * (UNSURE_PULL + weights[:, None])
     lengths = arc_lengths(points)
     expected = np.diff(lengths) / max(lengths[-1], 1e-9) * PLACES
     places, _ = place_in_order(cost, expected, SPACING_WEIGHT, CHORD_WEIGHT * _cut_off(ring / size))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints, Points
+from toonfit.features.arrays import Floats, Ints
 from toonfit.features.compiled import kernel
+from toonfit.landmarks.model import Model
 from toonfit.landmarks.pose import Pose
 from toonfit.landmarks.shape import spread_out
 
@@ -13,14 +14,23 @@ SCALE_STEP = 1.28
 GIVE_CELLS = 0.5  # a voter may stand this far from its place, plus
 GIVE_RADII = 0.25  # this share of the radius,
 GIVE_COST = 0.35  # at this share of its response
+SIZE_POWER = 0.4
+USUAL_RADIUS = 6  # cells, in a close-up
 
 
-def vote(responses: Floats, mean: Points, angles: Floats, mirrors: bool) -> list[tuple[float, Pose]]:
+def size_favour(model: Model, radius: float) -> float:
+    """Edges and colours fit a small shape by chance almost anywhere, so with them a large one counts for more."""
+    return 1.0 if model.features.recognises else float((radius / USUAL_RADIUS) ** SIZE_POWER)
+
+
+def vote(responses: Floats, model: Model, angles: Floats) -> list[tuple[float, Pose]]:
     """For each angle and mirroring, the voters' mean response in the best pose, and that pose."""
-    rows, columns, _ = responses.shape
+    (rows, columns, _), mean = responses.shape, model.shape.mean
     voters = spread_out(mean, VOTERS, np.zeros((1, 2)))
     maps = np.ascontiguousarray(np.maximum(responses[..., voters], 0).transpose(2, 0, 1), np.float32)
-    turns = [Pose(np.exp(1j * angle), 0, mirrored) for mirrored in (False, True)[: 1 + mirrors] for angle in angles]
+    turns = [
+        Pose(np.exp(1j * angle), 0, mirrored) for mirrored in (False, True)[: 1 + model.mirrors] for angle in angles
+    ]
     turned = np.array([turn.apply(mean[voters]) for turn in turns])
     largest = max(0.45 * max(rows, columns), SMALLEST_RADIUS * SCALE_STEP)
     scales = largest / SCALE_STEP ** np.arange(np.log(largest / SMALLEST_RADIUS) / np.log(SCALE_STEP))
@@ -29,6 +39,7 @@ def vote(responses: Floats, mean: Points, angles: Floats, mirrors: bool) -> list
         reach = GIVE_CELLS + GIVE_RADII * scale
         decay = np.exp(-GIVE_COST * (np.arange(int(1.8 * reach) + 1) / reach) ** 2).astype(np.float32)
         _tally(maps, decay, np.rint(turned * scale).astype(np.int64), strengths[level], places[level])
+    strengths *= np.array([[size_favour(model, scale)] for scale in scales], np.float32)
     poses = []
     for index, (turn, level) in enumerate(zip(turns, strengths.argmax(axis=0), strict=True)):
         row, column = divmod(places[level, index], columns)

@@ -12,15 +12,15 @@ SHADOW_CHANCE = 0.5
 GREY_CHANCE = 0.3
 
 
-def in_scene(drawing: Pixels, cover: Floats, upright: bool, rng: np.random.Generator) -> Pixels:
-    """`cover` is the share of each pixel that the drawn thing covers."""
-    scene, colours = _clouds(*cover.shape, rng), drawing[cover >= cover.max() / 2]
+def in_scene(drawing: Pixels, cover: Floats, grounded: bool, rng: np.random.Generator) -> Pixels:
+    """`cover` is the thing's share of each pixel. If `grounded`, it may have a stand and a shadow."""
+    scene, colours = _clouds(cover.shape[0], cover.shape[1], rng), drawing[cover >= cover.max() / 2]
     box = cv2.boundingRect((cover > 0.5).astype(np.uint8))
     for _ in range(PROPS):
         _add_prop(scene, rng.choice(colours) if rng.random() < 0.5 else rng.normal(rng.uniform(30, 220), 25, 3), rng)
-    if upright and rng.random() < STAND_CHANCE:
+    if grounded and rng.random() < STAND_CHANCE:
         _add_stand(scene, box, colours, rng)
-    if upright and rng.random() < SHADOW_CHANCE:
+    if grounded and rng.random() < SHADOW_CHANCE:
         _add_shadow(scene, box, rng)
     scene += (drawing - scene) * cover[..., None]
     if rng.random() < GREY_CHANCE:

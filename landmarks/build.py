@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from types import MappingProxyType
 
 import numpy as np
@@ -40,7 +41,7 @@ def build_model(
         raise ToonfitError("There is no drawing to learn from.")
     staged = list(run(partial(stage_figure, extractor=extractor, among=len(figures)), figures))
     stray = find_strays(figures, staged) & [not points.get(figure.name) for figure in figures]
-    kept, views = ([item for item, out in zip(items, stray, strict=True) if not out] for items in (figures, staged))
+    kept, views = list(compress(figures, ~stray)), list(compress(staged, ~stray))
 
     layout = lay_out(kept, views, points)
     examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points)
@@ -65,5 +66,5 @@ def build_model(
         shape=learn_shape(layout.mean, examples, np.ones(len(examples)), layout.on_contour),
         far=far,
         near=near,
-        presence=presence_from_drawings(extractor.spec.kind, specimens, kept),
+        presence=presence_from_drawings(extractor.spec, specimens, kept),
     )

@@ -10,15 +10,16 @@ from toonfit.features.arrays import Floats, Points
 from toonfit.features.geometry import resample
 from toonfit.features.views import sample, unit
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.staging import Staged
 from toonfit.landmarks.ordering import place_in_order
-from toonfit.landmarks.pose import bend, fit_pose, normalised, squared_distances
+from toonfit.landmarks.pose import Pose, bend, fit_pose, normalised, squared_distances
+from toonfit.landmarks.staging import Staged
 
 RING_POINTS = 192  # enough to follow a leg or a beak
 LONGEST_STEP = 12  # how many of one ring's points may fall between two of the other's
+PARTNERS = 8  # that each outline is tried with, so that time is linear in drawings
 ANGLES = 24
 POSES_TRIED = 3
-LOOK_WEIGHT = 1.0  # of unlike features, against a squared distance in radii
+LOOK_WEIGHT = 2.0  # of unlike features, against a squared distance in radii
 DIRECTION_WEIGHT = 0.15
 STRETCH_WEIGHT = 0.15
 TURN_WEIGHT = 0.06  # drawings are mostly upright, so a near-symmetric one is not laid on its head
@@ -62,7 +63,8 @@ class Match:
 def at(values: Floats, places: Floats) -> Floats:
     """Interpolate the rows of a cyclic table."""
     whole, part = np.floor(places).astype(int), places[:, None] % 1
-    return values[whole % len(values)] * (1 - part) + values[(whole + 1) % len(values)] * part
+    between: Floats = values[whole % len(values)] * (1 - part) + values[(whole + 1) % len(values)] * part
+    return between
 
 
 def trace_of(figure: Figure, staged: Staged) -> Trace:
@@ -79,8 +81,9 @@ def group_of(index: int, trace: Trace) -> Group:
 def merge_all(groups: Sequence[Group], mirrors: bool) -> Group:
     """At each level of the pyramid, merge the most alike pairs."""
     while len(groups) > 1:
-        costs = {(a, b): mismatch(groups[a], groups[b], mirrors) for a, b in combinations(range(len(groups)), 2)}
-        merged, free = [], set(range(len(groups)))
+        pairs = [(a, b) for a, b in combinations(range(len(groups)), 2) if b - a <= PARTNERS]
+        costs = {(a, b): mismatch(groups[a], groups[b], mirrors) for a, b in pairs}
+        merged, free = list[Group](), set(range(len(groups)))
         for first, second in sorted(costs, key=costs.__getitem__):
             if {first, second} <= free and len(merged) < max(len(groups) // 3, 1):
                 free -= {first, second}
@@ -150,7 +153,7 @@ def _turn_cost(angle: float) -> float:
 
 
 def _turned(points: Points, angle: float) -> Points:
-    return points @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return Pose(np.exp(1j * angle), 0, False).apply(points)
 
 
 def _unlike(these: Floats, those: Floats) -> Floats:

@@ -11,11 +11,10 @@ from toonfit.landmarks import selection
 from toonfit.landmarks.correspondence import Group, Trace, at, group_of, merge_all, trace_of
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.marks import Marks, marks_on
-from toonfit.landmarks.model import MAX_LANDMARKS, Example
+from toonfit.landmarks.model import MAX_LANDMARKS, MAX_NAMED, Example
 from toonfit.landmarks.pose import Pose, bend, fit_pose, radius, squared_distances
 from toonfit.landmarks.staging import Staged
 
-MOST_MARKS = 64  # the outline needs the other landmarks
 ON_THE_OUTLINE = 0.06  # radii: a point marked this near the outline was meant to be on it
 WARP_SMOOTHING = 1.0
 
@@ -90,13 +89,15 @@ def _sort_marks(
                 on_ring[int(gaps.argmin())] = name
             else:
                 within[name] = bend(ring[::2], mean[::2], point[None], WARP_SMOOTHING)[0]
-    if (count := len(on_ring) + len(within)) > MOST_MARKS:
-        raise ToonfitError(f"There are {count} named landmarks, and the limit is {MOST_MARKS}.")
+    if (count := len(on_ring) + len(within)) > MAX_NAMED:
+        raise ToonfitError(f"There are {count} named landmarks, and the limit is {MAX_NAMED}.")
     return on_ring, within
 
 
 def _names(given: Sequence[str | None], on_contour: Mask) -> tuple[str, ...]:
     """Number the landmarks that the user did not name, with numbers that the user's names leave free."""
     numbers = range(1, 2 * MAX_LANDMARKS)
-    free = {kind: iter([n for number in numbers if (n := f"{kind}_{number}") not in given]) for kind in ("contour", "inner")}
+    free = {
+        kind: iter([n for number in numbers if (n := f"{kind}_{number}") not in given]) for kind in ("contour", "inner")
+    }
     return tuple(name or next(free["contour" if on else "inner"]) for name, on in zip(given, on_contour, strict=True))

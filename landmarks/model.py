@@ -7,6 +7,7 @@ from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
 
 MAX_LANDMARKS = 128
+MAX_NAMED = 64  # half of them; the others hold the outline
 
 
 @dataclass(frozen=True)

@@ -52,4 +52,4 @@ def _walk(cost: Floats, stretch: Floats, arrival: Floats) -> tuple[Ints, float]:
             if total < least:
                 least, origin = total, place - step
         path[point] = place = origin
-    return path, best[count, places]
+    return path, float(best[count, places])

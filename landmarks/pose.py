@@ -27,7 +27,8 @@ class Pose:
     @property
     def matrix(self) -> Floats:
         cos, sin = self.factor.real, self.factor.imag
-        return np.array([[cos, -sin], [sin, cos]]) * (-1 if self.mirrored else 1, 1)
+        side = -1 if self.mirrored else 1
+        return np.array([[side * cos, -sin], [side * sin, cos]])
 
     def apply(self, points: Points) -> Points:
         moved: Points = points @ self.matrix.T + (self.shift.real, self.shift.imag)

@@ -7,23 +7,25 @@ import cv2
 import numpy as np
 
 from toonfit.features.arrays import Floats, Mask
-from toonfit.features.maps import FeatureKind
+from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View, unit
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Presence
 from toonfit.landmarks.training import Specimen
 
 # Evidence weighs three cues: the likeness of summaries, the likeness of the cells on the thing, and the MRF's score.
-# Each midpoint lies between the classes and their strangers, measured over 14 classes.
-DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.64  # a drawing's summary says mostly "a drawing"
+# Each midpoint lies between true photos and strangers, as measured over 14 classes.
+DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.62  # a drawing's summary says mostly "a drawing"
 SKETCH_MIDPOINT = 0.42  # bare pen lines resemble no photo much
-PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.61
-DRAWINGS_SAY = 0.5
-DRAWING_FIT, PHOTO_FIT = 0.95, 1.1
-FEW_PHOTOS = 0.08  # the mean of n photos is rough, so true ones fall short of it by about this over n
-EDGE_WEIGHTS, EDGE_MIDPOINT = (0.0, 0.0, 1.0), 0.15  # edges and colour do not say what kind of thing it is
+PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.57
+EDGE_WEIGHTS, EDGE_MIDPOINT = (0.0, 0.0, 1.0), 0.15  # for features that do not recognise: only a bare photo is under it
 SPREAD = 0.06  # the evidence that multiplies the odds by e
+DRAWING_FIT, PHOTO_FIT = 0.95, 1.1  # typical scores of the MRF
+DRAWINGS_SAY = 0.5  # beside the photos', in what the thing looks like
+DRAWINGS_ASKED = 0.7  # the share of the chosen photos' likeness to the drawings that the midpoint rises by
+FEW_PHOTOS = 0.08  # the mean of n photos is rough, so true ones fall short of it by about this over n
 PAPER = 235  # a drawing's pixels lighter than this in every channel are blank
+SKETCHY = (0.5, 0.8)  # the blank share of the thing over which a drawing turns into a sketch
 
 
 def look_of(view: View, cover: Mask | Floats) -> Floats:
@@ -38,28 +40,31 @@ def evidence(presence: Presence, look: Floats, fit: float) -> float:
     return float(cues @ presence.weights - presence.midpoint) / SPREAD
 
 
-def mean_look(specimens: Sequence[Specimen], far: bool = False) -> Floats:
-    views = [(one.mask, view) for one in specimens for view in one.views.near + one.views.far * far]
-    return unit(np.mean([look_of(view, view.window.share(mask, 2)) for mask, view in views], axis=0))
-
-
-def presence_from_drawings(kind: FeatureKind, drawings: Sequence[Specimen], figures: Sequence[Figure]) -> Presence:
-    blank = np.median([np.mean(figure.image[figure.mask].min(axis=1) > PAPER) for figure in figures])
-    midpoint = float(np.interp(blank, (0.5, 0.8), (DRAWING_MIDPOINT, SKETCH_MIDPOINT)))
-    look, afar = mean_look(drawings), mean_look(drawings, far=True)[1]
-    if kind == "classic":
+def presence_from_drawings(features: FeatureSpec, drawings: Sequence[Specimen], figures: Sequence[Figure]) -> Presence:
+    look, afar = _mean_look(drawings, far=False), _mean_look(drawings, far=True)[1]
+    if not features.recognises:
         return Presence(look, afar, np.array(EDGE_WEIGHTS), EDGE_MIDPOINT, DRAWING_FIT)
+    blank = np.median([np.mean(figure.image[figure.mask].min(axis=1) > PAPER) for figure in figures])
+    midpoint = float(np.interp(blank, SKETCHY, (DRAWING_MIDPOINT, SKETCH_MIDPOINT)))
     return Presence(look, afar, np.array(DRAWING_WEIGHTS), midpoint, DRAWING_FIT)
 
 
-def presence_from_photos(drawn: Presence, photos: Sequence[Specimen], looks: Sequence[Floats]) -> Presence:
+def presence_from_photos(
+    features: FeatureSpec, drawn: Presence, photos: Sequence[Specimen], looks: Sequence[Floats]
+) -> Presence:
     """`looks` are those of all the photos that show the thing, of which the specimens are the best."""
-    afar = unit(mean_look(photos, far=True)[1] + DRAWINGS_SAY * drawn.afar)
-    if not drawn.weights[1]:
+    afar = unit(_mean_look(photos, far=True)[1] + DRAWINGS_SAY * drawn.afar)
+    if not features.recognises:
         return replace(drawn, afar=afar)
     # A few photos may all show one variety. The drawings keep the others in, as far as they resemble photos.
     summary, cells = unit(np.mean(looks, axis=0))
     both = cells + DRAWINGS_SAY * drawn.look[1]
     weights = np.array(PHOTO_WEIGHTS) * (1, np.linalg.norm(both), 1)
-    midpoint = PHOTO_MIDPOINT + 0.7 * PHOTO_WEIGHTS[1] * DRAWINGS_SAY * (cells @ drawn.look[1]) - FEW_PHOTOS / len(looks)
-    return Presence(np.array([summary, unit(both)]), afar, weights, float(midpoint), PHOTO_FIT)
+    from_drawings = PHOTO_WEIGHTS[1] * DRAWINGS_SAY * float(cells @ drawn.look[1])
+    midpoint = PHOTO_MIDPOINT + DRAWINGS_ASKED * from_drawings - FEW_PHOTOS / len(looks)
+    return Presence(np.array([summary, unit(both)]), afar, weights, midpoint, PHOTO_FIT)
+
+
+def _mean_look(specimens: Sequence[Specimen], far: bool) -> Floats:
+    views = [(one.mask, view) for one in specimens for view in one.views.near + one.views.far * far]
+    return unit(np.mean([look_of(view, view.window.share(mask, 2)) for mask, view in views], axis=0))

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from toonfit.features.arrays import Floats, Ints, Mask, Points
-from toonfit.features.geometry import fill
+from toonfit.features.geometry import fill, overlap
 from toonfit.landmarks.pose import squared_distances
 
 CONTOUR_LANDMARKS = 64
-INTERIOR_LANDMARKS = 40
+INTERIOR_LANDMARKS = 48
 EVENNESS = 0.15  # a long straight side counts as this far off its chord, so that it gets landmarks too
 SYMMETRY = 0.92  # overlap of a shape with its reflection, above which it has no left and right
 ABOUT_OPPOSITE = 0.15  # radii
@@ -78,7 +78,7 @@ def _best_reflection(mask: Mask) -> tuple[float, Floats]:
     for axis in axes:
         reflection = 2 * np.outer(axis, axis) - np.eye(2)
         other = drawn(reflection)
-        options.append((float((plain & other).sum() / max((plain | other).sum(), 1)), reflection))
+        options.append((overlap(plain, other), reflection))
     return max(options, key=lambda option: option[0])
 
 

@@ -25,7 +25,9 @@ def learn_shape(reference: Points, examples: Sequence[Example], weights: Floats,
         aligned = np.array([fit_pose(mean, one.landmarks, one.mirrored).undo(one.landmarks) for one in examples])
         mean = normalised(np.tensordot(weights, aligned, 1))
     departures = (aligned - mean).reshape(len(aligned), -1)
-    smooth = BENDING**2 * np.exp(-squared_distances(mean, mean) / (2 * BENDING_REACH**2)) + STRETCHING**2 * mean @ mean.T
+    smooth = (
+        BENDING**2 * np.exp(-squared_distances(mean, mean) / (2 * BENDING_REACH**2)) + STRETCHING**2 * mean @ mean.T
+    )
     covariance = departures.T * weights @ departures + np.kron(smooth, np.eye(2))
     variances, directions = np.linalg.eigh(covariance)
     modes = (directions[:, -MODES:] * np.sqrt(variances[-MODES:]))[:, ::-1].T.reshape(MODES, -1, 2)
@@ -52,6 +54,6 @@ def _edges(mean: Points, on_contour: Mask) -> Ints:
         *((point, other) for point, others in enumerate(nearest) for other in others),
         *combinations(spread_out(mean, FAR_LINKS, np.zeros((1, 2))), 2),
     ]
-    edges = np.unique(np.sort(pairs, axis=1), axis=0)
+    edges: Ints = np.unique(np.sort(np.array(pairs, int), axis=1), axis=0)
     distinct: Ints = edges[edges[:, 0] != edges[:, 1]]
     return distinct

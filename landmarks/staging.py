@@ -17,7 +17,10 @@ FAR_CELLS = 130
 FAR_VIEWS = 3
 FAR_MARGINS = (0.1, 0.7)  # so the thing is from 4 to 10 cells across, as it is in a whole photo
 DRAWING_VIEWS = 32  # close-ups over all the drawings, each in another scene
-MOST_VIEWS = 8  # of one drawing
+CHEAP_VIEWS = 96  # where no network runs
+FEW_DRAWINGS = 4  # fewer than this get no more views each
+STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real thing
+MARGINS = (0.1, 0.3)
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,20 @@ def stage_figure(figure: Figure, extractor: Extractor, among: int) -> Staged:
         window = frame(figure.outline, figure.image.shape, NEAR_CELLS, NEAR_MARGIN)
         return stage_photo(figure.image, look(figure.image, window, extractor), extractor)
     rng = np.random.default_rng(zlib.crc32(figure.mask.tobytes()))
+    recognises = extractor.spec.recognises  # edges and colours cannot tell a stand from the thing
 
     def view(window: Window, upright: bool) -> View:
-        pixels = in_scene(window.cut(figure.image), window.share(figure.mask, CELL), upright, rng)
+        pixels = in_scene(window.cut(figure.image), window.share(figure.mask, CELL), upright and recognises, rng)
         return View(window, pixels, extractor(pixels), np.ones((window.rows, window.columns), bool))
 
     near: list[View] = []
     far: list[View] = []
-    for pair in range(np.clip(round(DRAWING_VIEWS / among / 2), 1, MOST_VIEWS // 2)):
-        window = frame(figure.outline, None, NEAR_CELLS, NEAR_MARGIN * (1, 1.6, 0.8, 2)[pair])
+    wanted = DRAWING_VIEWS if recognises else CHEAP_VIEWS
+    for pair in range(max(round(wanted / max(among, FEW_DRAWINGS) / 2), 1)):
+        stretch = np.array([1, 1]) if pair == 0 else np.exp(np.array([1, -1]) * rng.uniform(-STRETCH, STRETCH))
+        margin = NEAR_MARGIN if pair == 0 else rng.uniform(*MARGINS)
+        window = frame(figure.outline * stretch, None, NEAR_CELLS, margin)
+        window = Window(window.to_image / stretch[:, None], window.rows, window.columns)
         near += [view(window, True), view(window.flipped(), True)]
         far += [view(window, False) for window in _turned(figure.outline, None, rng) if pair % 2 == 0]
     return Staged(tuple(near), tuple(far))

@@ -11,11 +11,12 @@ from toonfit.landmarks.model import Templates
 from toonfit.landmarks.pose import radius, squared_distances
 
 PARTS = 2  # on a cell's side: features tell where in the cell an edge runs
-SPOT_CELLS = 0.6  # a landmark's target is a Gaussian spot this wide, plus
+SPOT_CELLS = 0.45  # a landmark's target is a Gaussian spot this wide, plus
 SPOT_RADII = 0.04  # this share of the thing's radius
-EARLY = 1
+# Ridges are in units of the features' mean variance. Light ones whiten, which is what carries drawings over to photos.
 LANDMARK_RIDGE = 0.5
 FOREGROUND_RIDGE = 0.4
+DETAIL_RIDGE = 30  # times more on a network's earlier features, which find edges well but mistake one part for another
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,14 @@ class Lesson:
 
     gram: Floats  # (depth + 1, depth + 1)
     cross: Floats  # (depth + 1, landmarks + parts)
+    details: int  # as in FeatureMap
 
     def __add__(self, other: "Lesson") -> "Lesson":
-        return Lesson(self.gram + other.gram, self.cross + other.cross)
+        return Lesson(self.gram + other.gram, self.cross + other.cross, self.details)
 
     def weighing(self, total: float) -> "Lesson":
         factor = np.float32(total / self.gram[-1, -1])
-        return Lesson(self.gram * factor, self.cross * factor)
+        return Lesson(self.gram * factor, self.cross * factor, self.details)
 
 
 def targets_of(view: View, mask: Mask, landmarks: Points) -> Floats:
@@ -46,12 +48,15 @@ def nothing_in(view: View, landmarks: int) -> Floats:
     return np.tile(np.r_[np.zeros(landmarks), -np.ones(PARTS**2)], (view.seen.size, 1))
 
 
-def lesson_from(views: Sequence[View], targets: Sequence[Floats], weights: Sequence[Floats | float] = ()) -> Lesson:
-    weights = weights or [1.0] * len(views)
-    roots = np.sqrt(np.concatenate([v.seen.ravel() * w for v, w in zip(views, weights, strict=True)]), dtype=np.float32)
-    cells = np.concatenate([view.features.cells.reshape(view.seen.size, -1) for view in views])
-    rows = np.column_stack([cells, np.ones(len(cells), np.float32)]) * roots[:, None]
-    return Lesson(rows.T @ rows, rows.T @ (np.concatenate(targets, dtype=np.float32) * roots[:, None]))
+def lesson_from(views: Sequence[View], targets: Sequence[Floats], weights: Sequence[float] = ()) -> Lesson:
+    weighted = [view.seen.ravel() * weight for view, weight in zip(views, weights or [1.0] * len(views), strict=True)]
+    roots = np.sqrt(np.concatenate(weighted), dtype=np.float32)[:, None]
+    rows = np.ones((len(roots), views[0].features.cells.shape[2] + 1), np.float32)
+    np.concatenate([view.features.cells.reshape(view.seen.size, -1) for view in views], out=rows[:, :-1])
+    rows *= roots
+    return Lesson(
+        rows.T @ rows, rows.T @ (np.concatenate(targets, dtype=np.float32) * roots), views[0].features.details
+    )
 
 
 def solve(lesson: Lesson) -> Templates:
@@ -60,16 +65,23 @@ def solve(lesson: Lesson) -> Templates:
     covariance = lesson.gram[:-1, :-1] / count - np.outer(centre, centre)
     cross = lesson.cross[:-1] / count - np.outer(centre, base)
     ridge = np.eye(len(centre), dtype=np.float32) * (np.trace(covariance) / len(centre) + np.float32(1e-9))
+    stiffer = np.where(np.arange(len(centre)) < lesson.details, DETAIL_RIDGE, 1).astype(np.float32)
     spots, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
 
     # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
-    landmarks = np.linalg.solve(covariance + LANDMARK_RIDGE * ridge * np.where(np.arange(len(centre)) < 384, EARLY, 1).astype(np.float32), cross[:, spots])
+    landmarks = np.linalg.solve(covariance + LANDMARK_RIDGE * ridge * stiffer, cross[:, spots])
     landmarks /= (landmarks * cross[:, spots]).sum(axis=0) / (base[spots] + 1e-9) + 1e-9
     foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
     foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)
     return Templates(
         np.vstack([landmarks, -centre @ landmarks]), np.vstack([foreground, base[parts] - centre @ foreground])
     )
+
+
+def by_cell(parts: Floats | Mask) -> Floats:
+    """The mean over each cell's parts."""
+    means: Floats = parts.reshape(len(parts) // PARTS, PARTS, -1, PARTS).mean(axis=(1, 3), dtype=np.float32)
+    return means
 
 
 def respond(view: View, templates: Templates) -> tuple[Floats, Floats]:

@@ -22,6 +22,7 @@ class Specimen:
     mask: Mask
     landmarks: Points
     views: Staged
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def course_of(specimens: Sequence[Specimen], flip_order: Ints, run: Run = map) -
         return targets_of(view, specimen.mask, specimen.landmarks[flip_order] if flipped else specimen.landmarks)
 
     def lesson(pairs: Sequence[tuple[Specimen, View]]) -> Lesson:
-        return lesson_from([view for _, view in pairs], [targets(*pair) for pair in pairs]).weighing(1)
+        views, weights = [view for _, view in pairs], [specimen.weight for specimen, _ in pairs]
+        return lesson_from(views, [targets(*pair) for pair in pairs], weights).weighing(1)
 
     close = [(specimen, view) for specimen in specimens for view in specimen.views.near]
     near, distant = run(lesson, [close, [(specimen, view) for specimen in specimens for view in specimen.views.far]])

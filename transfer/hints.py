@@ -25,7 +25,8 @@ class Hint:
     landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
-def follow(scene: Scene, model: Model, hint: Hint) -> Candidate:
+def follow(scene: Scene, model: Model, hints: Mapping[str, Hint]) -> Candidate:
+    hint = hints.get(scene.name, Hint())
     found = best_candidate(scene, model, hint.mask)
     given = [place for place, name in enumerate(model.names) if name in hint.landmarks]
     if not given:

@@ -4,7 +4,6 @@ A trial's result depends on the material and the trial alone: not on which other
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, TypeAlias
@@ -115,12 +114,12 @@ class _Learner:
         if not names:
             return model
         if trial.selection == "auto":
-            return retrain(model, [_fork(self._scenes[name]) for name in names], plan=trial.plan)
+            return retrain(model, [self._scenes[name].fork() for name in names], plan=trial.plan)
         if len(names) > trial.plan.photos:  # PICKED by truth
             best = sorted(names, key=lambda name: -self._registered(trial.start, name))
             names = sorted(best[: trial.plan.photos])
         hints = {name: Hint(mask=material.outlines[name] if trial.selection == "hand" else None) for name in names}
-        return retrain(model, [_fork(self._scenes[name]) for name in names], hints=hints, plan=trial.plan)
+        return retrain(model, [self._scenes[name].fork() for name in names], hints=hints, plan=trial.plan)
 
     def _register(self, start: Start, name: str) -> float:
         return _overlap(self.starts[start], self._scenes[name], [self._material.outlines[name]], 0)
@@ -157,15 +156,5 @@ def guess_outline(image: Pixels) -> Mask:
 
 
 def _overlap(model: Model, scene: Scene, objects: Sequence[Mask], min_score: float) -> float:
-    found = find_instances(_fork(scene), [model], min_score=min_score).instances
+    found = find_instances(scene.fork(), [model], min_score=min_score).instances
     return overlap([fill(instance.outline, scene.image.shape) for instance in found], objects)
-
-
-def _fork(scene: Scene) -> Scene:
-    """The scene with the views that it has so far, keeping new ones to itself.
-
-    A scene answers with any close-up that is near enough, so a shared one would carry one trial's framing to the next.
-    """
-    twin = copy(scene)
-    vars(twin).update({name: copy(kept) for name, kept in vars(scene).items() if isinstance(kept, list | dict)})
-    return twin

@@ -18,9 +18,8 @@ from toonfit.inputs import MAX_DRAWINGS
 from toonfit.journal import Journal
 from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.model import Example, Model
+from toonfit.landmarks.model import MAX_NAMED, Example, Model
 from toonfit.landmarks.tracing import trace_drawing
-from toonfit.marks import MAX_NAMED
 from toonfit.parallel import Map
 from toonfit.recognition.sketches.strokes import drawn, normalised
 from toonfit.results import Coordinate
