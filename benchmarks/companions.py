@@ -11,6 +11,7 @@ import json
 import shutil
 from collections.abc import Iterable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,6 +27,7 @@ from toonfit.regions.photo import DEFAULT_COUNT, PHOTO_SIDE, Proposer
 from toonfit.sheets import new_figure, save_figure
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+EXAMPLES = (1, 2, 5)  # in each album
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
     "small": {"network": "dinov2-small"},
@@ -76,7 +78,7 @@ def labels(data: Path, scratch: Path, settings: Iterable[str]) -> None:
 
 
 def sketches(data: Path, scratch: Path, settings: Iterable[str]) -> None:
-    """The first 1 to 5 sketches of each word are its examples, and those after the fifth are the queries."""
+    """The first sketches of each word are its examples, and those after the fifth are the queries."""
     words = {f.stem: [json.loads(line)["drawing"] for line in f.open()] for f in sorted(data.glob("strokes/*"))}
     truth, upright = zip(*((word, one) for word, drawings in words.items() for one in drawings[5:]), strict=True)
     random = np.random.default_rng(0)
@@ -88,9 +90,9 @@ def sketches(data: Path, scratch: Path, settings: Iterable[str]) -> None:
 
     forms, lines = {"upright": list(upright), "turned": list(map(turned, upright))}, dict[str, list[float]]()
     row("Method", "Queries", "Examples", "Mean rank", "Top 1", "Top 4")
-    for count in range(1, 6):
+    for before, count in pairwise([0, *EXAMPLES]):
         for word, drawings in words.items():
-            sketch.add(scratch / "library", drawings[count - 1], word)
+            sketch.add(scratch / "library", drawings[before:count], word)
         for method in ("network", "marqs"):
             for form, queries in forms.items():
                 answers = zip(sketch.query(scratch / "library", queries, method=method), truth, strict=True)
@@ -98,9 +100,9 @@ def sketches(data: Path, scratch: Path, settings: Iterable[str]) -> None:
                 lines.setdefault(f"{method}, {form}", []).append(np.mean(ranks == 1))
                 row(method, form, count, ranks.mean(), np.mean(ranks == 1), np.mean(ranks <= 4))
     figure = new_figure(6, 3.5)
-    axes = figure.add_subplot(xlabel="Examples in each album", ylabel="Top 1", ylim=(0, 1), xticks=range(1, 6))
+    axes = figure.add_subplot(xlabel="Examples in each album", ylabel="Top 1", ylim=(0, 1), xticks=EXAMPLES)
     for name, shares in lines.items():
-        axes.plot(range(1, 6), shares, "o--" if "turned" in name else "o-", label=name)
+        axes.plot(EXAMPLES, shares, "o--" if "turned" in name else "o-", label=name)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     save_figure(figure, FIGURES / "sketches.png")
 

@@ -30,7 +30,7 @@ def fit(vectors: Floats, truth: Mask, method: Method, several: bool, seed: int) 
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # both stop after a set effort, by design
-        layers = _fit_svm(vectors, truth, seed) if method == "svm" else _fit_head(vectors, truth, several, seed)
+        layers = (_fit_svm if method == "svm" else _fit_head)(vectors, truth, several, seed)
     return tuple(Layer(weight.astype(np.float32), bias.astype(np.float32)) for weight, bias in layers)
 
 
@@ -44,17 +44,19 @@ def scores(layers: tuple[Layer, ...], views: Floats, several: bool) -> Floats:
     return shares
 
 
-def _fit_svm(vectors: Floats, truth: Mask, seed: int) -> list[tuple[Floats, Floats]]:
+def _fit_svm(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tuple[Floats, Floats]]:
     from sklearn.svm import LinearSVC
 
-    weight, bias = np.zeros((vectors.shape[1], truth.shape[1])), np.ones(truth.shape[1])
-    for column, members in enumerate(truth.T):
-        if members.all() or not members.any():  # nothing tells this label from the rest
-            bias[column] = 1 if members.all() else -1
-            continue
-        svm = LinearSVC(C=SVM_COST, dual=True, tol=1e-2, class_weight="balanced", random_state=seed)
-        svm.fit(vectors, members)
-        weight[:, column], bias[column] = svm.coef_[0], svm.intercept_[0]
+    svm = LinearSVC(C=SVM_COST, dual=True, tol=1e-3, class_weight="balanced", random_state=seed)
+    if several:
+        # A label that every example has gets no weights, and a margin of 1.
+        weight, bias = np.zeros((vectors.shape[1], truth.shape[1])), np.ones(truth.shape[1])
+        for column in np.flatnonzero(~truth.all(axis=0)):
+            svm.fit(vectors, truth[:, column])
+            weight[:, column], bias[column] = svm.coef_[0], svm.intercept_[0]
+    else:
+        svm.fit(vectors, truth.argmax(axis=1))
+        weight, bias = _for_each_class(svm.coef_.T, svm.intercept_, truth)
     return [(SHARPNESS * weight, SHARPNESS * bias)]
 
 
@@ -65,7 +67,9 @@ def _fit_head(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tu
     epochs = max(HEAD_EPOCHS, HEAD_STEPS * batch // len(vectors))
     head = MLPClassifier((HIDDEN_UNITS,), batch_size=batch, max_iter=epochs, random_state=seed)
     head.fit(vectors, truth.squeeze() if several else truth.argmax(axis=1))
-    (inner, outer), (inner_bias, outer_bias) = head.coefs_, head.intercepts_
-    if outer.shape[1] < truth.shape[1]:  # of two classes, scikit-learn scores only the second
-        outer, outer_bias = outer * (0, 1), outer_bias * (0, 1)
-    return [(inner, inner_bias), (outer, outer_bias)]
+    return [(head.coefs_[0], head.intercepts_[0]), _for_each_class(head.coefs_[1], head.intercepts_[1], truth)]
+
+
+def _for_each_class(weight: Floats, bias: Floats, truth: Mask) -> tuple[Floats, Floats]:
+    """Of two classes, scikit-learn scores only the second."""
+    return (weight, bias) if len(bias) == truth.shape[1] else (weight * (0, 1), bias * (0, 1))

@@ -79,7 +79,10 @@ def _from_subfolders(folder: StrPath, notify: Notify) -> list[Subject]:
 
 def _from_table(subjects: list[Subject], path: Path, notify: Notify) -> list[Subject]:
     table = _read_voc(path) if path.is_dir() or path.suffix.lower() == ".xml" else _read_csv(path)
-    names = list(table)
+    names, spellings = list(table), dict[str, str]()
+    for label in (label for entry in table.values() for some in entry.values() for label in some):
+        if (first := spellings.setdefault(label.casefold(), label)) != label:
+            notify(Note(f"{path} has both {first!r} and {label!r}, which count as two labels."))
     places = [Path(str(subject.source)).as_posix() for subject in subjects]
     paired = pair_names(dict.fromkeys(places), names, path)
     labelled = []

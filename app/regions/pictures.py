@@ -34,7 +34,7 @@ def draw_layers(path: Path, pixels: Pixels, regions: Regions, encoder: Encoder) 
     maps = encoder.maps(pixels)
     liveliest = maps[np.argsort(-maps.std(axis=(1, 2)))[:MAPS_DRAWN]]
     figure = new_figure(11, 9)
-    axes = figure.subplot_mosaic("AABB;AABB;CDDD")
+    axes = figure.subplot_mosaic("AABB;AABB;CDDD", gridspec_kw={"wspace": 0.4})
     for key, shown, title in (
         ("A", pixels, "Photo"),
         ("B", _mosaic(liveliest[..., None])[..., 0], "The last feature maps that vary most"),
