@@ -10,13 +10,14 @@ import msgspec
 from toonfit.features.errors import ToonfitError
 from toonfit.images import read_drawing
 from toonfit.inputs import Named
+from toonfit.landmarks.marks import Marks as Marks
 from toonfit.landmarks.model import MAX_NAMED
 from toonfit.listing import StrPath
 from toonfit.pairing import pair_names
 from toonfit.tables import read_table, read_text
 from toonfit.truth.labelme import LabelMe
 
-Marks: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # drawing, then point, to x and y in its pixels
+
 
 
 EDGE_SLACK = 0.02  # of a drawing's size: a click on an outline that touches the frame may land just outside

@@ -54,7 +54,8 @@ def _around(cells: NDArray[Any], step: int) -> Floats:
     rows, columns, _ = cells.shape
     padded = np.pad(cells, ((step, step), (step, step), (0, 0)))
     shifts = range(0, 3 * step, step)
-    return np.concatenate([padded[y : y + rows, x : x + columns] for y in shifts for x in shifts], axis=2) / 3
+    around: Floats = np.concatenate([padded[y : y + rows, x : x + columns] for y in shifts for x in shifts], axis=2)
+    return around / np.float32(3)
 
 
 def _edges(image: Pixels, grid: tuple[int, int]) -> Floats:

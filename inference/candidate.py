@@ -1,6 +1,6 @@
 """The second look: registering and outlining a proposal in a close-up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from toonfit.features.arrays import Affine, Floats, Mask, Points
 from toonfit.features.geometry import fill, overlap, rings_of, transform
 from toonfit.features.maps import CELL
-from toonfit.features.views import View
+from toonfit.features.views import View, unit
 from toonfit.inference.outlining import belief_in, on_landmarks, to_pixels
 from toonfit.inference.proposal import UPRIGHT, Guess, Proposal, favour, turn_between
 from toonfit.inference.registration import Registration, register
@@ -17,11 +17,13 @@ from toonfit.inference.snapping import snap
 from toonfit.inference.voting import vote
 from toonfit.landmarks.model import Model
 from toonfit.landmarks.presence import evidence, look_of
-from toonfit.landmarks.templates import PARTS, respond
+from toonfit.landmarks.templates import PARTS, by_cell, respond
 
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
 CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
 SURE = 0.9  # unless the first close-up reached this share of a typical score
+FACING = 0.3  # the weight of which way the cells say that it faces, beside the MRF's score
+SLACKER = 8  # times the variance of each edge, in the registration that the outline grows from
 SNAP_DOUBT = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
 
 
@@ -70,18 +72,21 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
     """`free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one."""
     close = _best_close_up(scene, model, proposal, free)
     view, fit, window = close.view, close.fit, close.view.window
-    belief = belief_in(view, close.responses, close.foreground, fit.points, model.on_contour)
+    # Stiff springs keep each landmark on its part. Slack ones let the shape reach round an unusual pose or viewpoint.
+    slack = replace(model, shape=replace(model.shape, slack=model.shape.slack * SLACKER))
+    reach = register(close.responses, slack, fit.points, fit.pose.mirrored).points
+    belief = belief_in(view, close.responses, close.foreground, reach, model.on_contour)
     if known is None:
         allowed = window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
-        mask = on_landmarks(to_pixels(view.pixels, belief, allowed, model.features), fit.points * CELL)
+        mask = on_landmarks(to_pixels(view.pixels, belief, allowed, model.features), reach * CELL)
     else:
         mask = window.share(known, CELL) > 0.5
     landmarks, confidence = _onto_outline(scene, model, close, mask)
     look = look_of(view, mask)
     odds = evidence(model.presence, look, fit.score)
     # An outline is as good as its landmarks are sure, and as they and the foreground template agree with it.
-    in_parts = cv2.resize(mask.astype(np.float32), belief.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
-    polygon = fill([fit.points[model.on_contour] * PARTS], belief.shape)
+    in_parts = cv2.resize(mask.astype(np.float32), close.foreground.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
+    polygon = fill([fit.points[model.on_contour] * PARTS], in_parts.shape)
     quality = float(np.sqrt(confidence.mean() * overlap(polygon, in_parts) * overlap(close.foreground > 0, in_parts)))
     return Candidate(view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, look, odds, quality)
 
@@ -117,8 +122,16 @@ def _close_up(scene: Scene, model: Model, extent: Points, guess: Guess, free: Ma
     for mirrored in sorted({pose.mirrored for _, pose in votes}):
         _, pose = max((pair for pair in votes if pair[1].mirrored == mirrored), key=lambda pair: pair[0])
         fits.append(register(responses, model, pose.apply(model.shape.mean), mirrored, rounds=3))
-    fit = max(fits, key=lambda fit: fit.score)
+    # Seen from a corner, a thing fits the shape about as well back to front. So each cell also says which end it is on.
+    on_thing = by_cell(foreground).ravel() > 0
+    ends = responses.reshape(len(on_thing), -1)[on_thing] @ model.shape.mean[:, 0]
+    places = view.window.centres()[on_thing]
+    fit = max(fits, key=lambda fit: fit.score + FACING * _correlation(ends, fit.pose.undo(places)[:, 0]))
     return _CloseUp(view, responses, foreground, fit, fit.score * favour(guess.angle))
+
+
+def _correlation(these: Floats, those: Floats) -> float:
+    return float(unit(these - these.mean()) @ unit(those - those.mean())) if len(these) else 0.0
 
 
 def _onto_outline(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> tuple[Points, Floats]:

@@ -21,12 +21,12 @@ MOST_PROPOSALS = 60  # more things than this are too small to tell apart in the 
 # A close-up costs a network pass, so a proposal must have this much promise. Once something has been found,
 # missing a further one matters less than the time.
 FIRST_PROMISE = 0.5
-FURTHER_PROMISE = 0.7
+FURTHER_PROMISE = 0.62
 FURTHER_PEAK = 0.25  # and some cell must be this like the thing for there to be a proposal at all
 LEFTOVER = 0.25  # a proposal that touches an instance needs this share of its area
 # Shares of a typical score. The leftovers of an instance look like the thing, but do not fit it.
-FURTHER_FIT = 0.45
-TOUCHING_FIT = 0.65
+FURTHER_FIT = 0.35
+TOUCHING_FIT = 0.55
 SHARED = 0.4  # the share of the larger of two outlines that both cover, above which they are one object
 SPECK = 0.002  # of the outline's area: smaller rings are noise
 SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified

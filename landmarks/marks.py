@@ -16,7 +16,7 @@ from toonfit.landmarks.templates import lesson_from, respond, solve, targets_of
 
 Marks: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # by figure, then by name; in the file's pixels
 
-REACH = 0.3  # radii: how far the outlines' warp may have carried a point from its true place
+REACH = 0.15  # radii: how far the outlines' warp may have carried a point from its true place
 SHARPNESS = 8.0  # of the average over the best cells
 
 
