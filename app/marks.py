@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 
@@ -16,9 +16,6 @@ from toonfit.listing import StrPath
 from toonfit.pairing import pair_names
 from toonfit.tables import read_table, read_text
 from toonfit.truth.labelme import LabelMe
-
-
-
 
 EDGE_SLACK = 0.02  # of a drawing's size: a click on an outline that touches the frame may land just outside
 

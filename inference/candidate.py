@@ -75,7 +75,7 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
     # Stiff springs keep each landmark on its part. Slack ones let the shape reach round an unusual pose or viewpoint.
     slack = replace(model, shape=replace(model.shape, slack=model.shape.slack * SLACKER))
     reach = register(close.responses, slack, fit.points, fit.pose.mirrored).points
-    belief = belief_in(view, close.responses, close.foreground, reach, model.on_contour)
+    belief = belief_in(model, view, close.responses, close.foreground, reach)
     if known is None:
         allowed = window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
         mask = on_landmarks(to_pixels(view.pixels, belief, allowed, model.features), reach * CELL)

@@ -9,11 +9,14 @@ from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View
 from toonfit.inference.colours import colour_odds
 from toonfit.inference.graphcut import cut
+from toonfit.landmarks.model import Model
 from toonfit.landmarks.pose import radius, squared_distances
 from toonfit.landmarks.templates import PARTS, by_cell
 
 SHAPE_REACH = 0.45  # radii outside the landmarks' polygon at which it outweighs a sure foreground template
 SHAPE_LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
+SURELY_ON = 0.1  # a foreground response
+NEIGHBOUR_SIZE = (0.7, 1.1)  # against the polygon's area: from surely a part of the thing to surely another
 SUPPORT_REACH = 0.4  # radii: a landmark's response speaks for cells this near it, which is what keeps legs and tails
 SUPPORT_WEIGHT = 0.8
 USUAL_SUPPORT = 0.65  # at the thing's edge
@@ -29,16 +32,27 @@ EDGE_CONTRAST = 1.5  # the step, in the picture's mean steps, at which the cost 
 PIECE_GAP = 0.2  # radii: a piece this near the main one was cut off by a branch or a strap
 
 
-def shape_prior(ring: Points, shape: tuple[int, ...]) -> Floats:
-    """From the signed distance to the polygon through the contour landmarks, for each part of each cell."""
-    inside = fill([ring * PARTS], shape).astype(np.uint8)
+def shape_prior(model: Model, points: Points, foreground: Floats) -> Floats:
+    """From the signed distance to the polygon through the contour landmarks, for each part of each cell.
+
+    It parts the thing from its neighbours and its stand. Once photos have taught the foreground template what a stand
+    is, what sticks out too little to be a neighbour is the thing's own: the front of a car seen from a corner.
+    """
+    ring = points[model.on_contour]
+    inside = fill([ring * PARTS], foreground.shape).astype(np.uint8)
     cv2.polylines(inside, [np.floor(ring * PARTS).astype(np.int32)], True, 1)
     distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
     reach = SHAPE_REACH * PARTS * radius(ring) + 0.5
-    return np.asarray(np.clip(distance - 0.5, *np.multiply(SHAPE_LIMITS, reach)) / reach, np.float32)
+    prior = np.clip((distance - 0.5) / reach, *SHAPE_LIMITS)
+    if not (model.knows_photos and model.features.recognises):
+        return np.asarray(prior, np.float32)
+    _, blobs = cv2.connectedComponents((foreground > SURELY_ON).astype(np.uint8), connectivity=4)
+    own = np.isin(blobs, blobs[inside > 0]) & (blobs > 0) & (inside == 0)
+    excused = np.interp(own.sum() / max(inside.sum(), 1), NEIGHBOUR_SIZE, (1, 0))
+    return np.asarray(np.where(own, prior * (1 - excused), prior), np.float32)
 
 
-def belief_in(view: View, responses: Floats, foreground: Floats, points: Points, on_contour: Mask) -> Floats:
+def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, points: Points) -> Floats:
     """Above 0 on the instance with these landmarks, for each part of each cell.
 
     The landmarks and the class's foreground template label the cells. A regression on this view alone then spreads
@@ -52,7 +66,7 @@ def belief_in(view: View, responses: Floats, foreground: Floats, points: Points,
 
     away = squared_distances(view.window.centres(), points) / (2 * (SUPPORT_REACH * radius(points)) ** 2 + 1)
     support = np.clip((responses.reshape(rows * columns, -1) * np.exp(-away)).max(axis=1), 0, 1)
-    prior = shape_prior(points[on_contour], foreground.shape) + SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
+    prior = shape_prior(model, points, foreground) + SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
     labels = by_cell(np.tanh(3 * (foreground + ROUGH_PRIOR * prior))).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
     cells = cells - cells.mean(axis=0)

@@ -98,7 +98,7 @@ class Survey:
                 starts.append(pose)
         fits = [register(responses, model, pose.apply(mean), pose.mirrored) for pose in starts]
         best, *_ = fits = sorted(fits, key=lambda fit: -fit.score * favour(fit.pose.angle))
-        prior = shape_prior(best.points[model.on_contour], self.foreground.shape)
+        prior = shape_prior(model, best.points, self.foreground)
         cover = on_landmarks(self.foreground + ROUGH_PRIOR * prior > 0, best.points * PARTS)
         extent = np.vstack([best.points, *(ring / PARTS for ring in rings_of(cover))])
         guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)

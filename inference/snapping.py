@@ -7,12 +7,12 @@ from toonfit.features.geometry import arc_lengths, resample
 from toonfit.landmarks.ordering import place_in_order
 from toonfit.landmarks.pose import radius, squared_distances
 
-PLACES = 320
-LONGEST_STEP = 28
+PLACES = 384
+LONGEST_STEP = 34
 REACH = 0.1  # radii: beyond it, a landmark's pull on its place grows no more
 UNSURE_PULL = 0.2  # that of a landmark with no confidence
 SPACING_WEIGHT = 0.6  # of keeping the gaps between landmarks in proportion
-CHORD_WEIGHT = 60.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
+CHORD_WEIGHT = 50.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
 
 
 def snap(points: Points, weights: Floats, outline: Points, mirrored: bool) -> Points:

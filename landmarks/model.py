@@ -76,6 +76,10 @@ class Model:
     presence: Presence
 
     @property
+    def knows_photos(self) -> bool:
+        return any(example.chosen for example in self.examples)
+
+    @property
     def mirrors(self) -> bool:
         """Whether a mirrored pose is searched. A symmetric thing would flip at random."""
         return self.freedom.mirrors and not self.symmetric

@@ -133,10 +133,10 @@ def test_auto_does_not_open_the_pools_truth(data, lessons, tmp_path):
 def test_a_view_that_one_trial_computes_is_not_given_to_another():
     scene = trials.Scene("fish", np.array(fish_and_mask(0)[0]), curves.extractor_for("classic", None))
     box = np.array([[60.0, 60], [200, 150]])
-    mine, theirs = trials._fork(scene), trials._fork(scene)
+    mine, theirs = scene.fork(), scene.fork()
     assert mine.close_up(box, 0) is mine.close_up(box + 1, 0) is not theirs.close_up(box + 1, 0)
     shared = scene.close_up(box, 0)
-    assert trials._fork(scene).close_up(box, 0) is shared
+    assert scene.fork().close_up(box, 0) is shared
 
 
 def test_the_command_writes_what_learn_localize_and_evaluate_give(data, command, tmp_path):

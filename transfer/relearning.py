@@ -77,7 +77,7 @@ class Relearner:
     def acclimatised(self, close_ups: Sequence[View]) -> Model:
         """The starting model, its landmarks' templates whitened against how photos vary. It needs no labels."""
         start, views = self._start, close_ups[:MOST_VIEWS]
-        if not self._templates or any(example.chosen for example in start.examples):
+        if not self._templates or start.knows_photos:
             return start
         photos = self._nothing_in(views).weighing(ACCLIMATISING)
         return replace(start, near=replace(start.near, landmarks=solve(self._course.near + photos).landmarks))

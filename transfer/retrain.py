@@ -17,12 +17,12 @@ from toonfit.transfer.hints import Hint as Hint
 from toonfit.transfer.hints import follow
 from toonfit.transfer.relearning import Chosen, Relearner
 
-POOL_LIMIT = 80  # more photos cost time and memory, and the best dozen are little better
+POOL_LIMIT = 80  # more photos cost time and memory, and the best ten are little better
 
 
 @dataclass(frozen=True)
 class Plan:
-    photos: int = 12  # the most to learn from
+    photos: int = 10  # the most to learn from
     rounds: int = 2
     automatic: bool = True  # whether to choose photos by their score, besides those with a hint
     templates: bool = True  # whether to relearn the landmarks' templates, besides the shape,
