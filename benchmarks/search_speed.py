@@ -2,7 +2,7 @@
 
     python benchmarks/search_speed.py FOLDER
 
-The indexes (1.7 GB) are kept in FOLDER for the next run. Each also holds one real photo, which a crop of it must find.
+The indexes (1.3 GB) are kept in FOLDER for the next run. Each also holds one real photo, which a crop of it must find.
 A query that was asked before comes from the feature cache, so it loads no network and shows the index's cost most.
 """
 
@@ -19,6 +19,7 @@ import skimage.data
 from PIL import Image
 
 from toonfit import search
+from toonfit.parallel import one_core_each
 from toonfit.search.store import Entry, open_store
 
 SIZES = (1_000, 100_000)
@@ -30,7 +31,7 @@ def build(path: Path, size: int) -> None:
     search.index({"real": skimage.data.coffee()}, path)
     random = np.random.default_rng(0)
     vectors = random.standard_normal(SHAPE, np.float32)
-    with open_store(path) as store:
+    with open_store(path) as store, one_core_each:
         for start in range(len(store) - 1, size, len(vectors)):
             batch = vectors * random.choice(np.float32([-1, 1]), SHAPE[2])
             store.put(

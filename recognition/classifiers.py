@@ -48,6 +48,8 @@ def _fit_svm(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tup
     from sklearn.svm import LinearSVC
 
     svm = LinearSVC(C=SVM_COST, dual=True, tol=1e-3, class_weight="balanced", random_state=seed)
+    weight: Floats
+    bias: Floats
     if several:
         # A label that every example has gets no weights, and a margin of 1.
         weight, bias = np.zeros((vectors.shape[1], truth.shape[1])), np.ones(truth.shape[1])
