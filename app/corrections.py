@@ -105,7 +105,7 @@ class Corrections:
 
     @cached_property
     def _layouts(self) -> dict[str, str]:
-        return {label: _layout_of(model) for label, model in self.models.items()}
+        return {label: layout_of(model) for label, model in self.models.items()}
 
     def _check(self, instance: InstanceResult) -> None:
         if instance.label not in self.models:
@@ -157,7 +157,7 @@ def box_of(outline: Sequence[Sequence[tuple[float, float]]]) -> tuple[float, flo
     return x, y, width, height
 
 
-def _layout_of(model: Model) -> str:
+def layout_of(model: Model) -> str:
     """Numbered landmarks are placed anew when the drawings change, and then a number means another point."""
     digest = hashlib.sha256(model.features.kind.encode())
     digest.update(repr([name for name, named in zip(model.names, model.named, strict=True) if not named]).encode())

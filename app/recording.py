@@ -66,7 +66,7 @@ class Recording:
 
     def tasks(self) -> Iterator[Task]:
         """The photos that have no result yet. Each is stamped before it is read, so a later change is noticed."""
-        return (Task(name, path, _stamp(path)) for name, path in self._photos if name not in self._spans)
+        return (Task(name, path, stamp_of(path)) for name, path in self._photos if name not in self._spans)
 
     def record(self, outcomes: Iterable[Outcome]) -> None:
         """Write each outcome as it comes, and then mark the folder complete."""
@@ -119,7 +119,7 @@ class Recording:
         except (ValueError, RecursionError, msgspec.MsgspecError):
             return None
         name = result.image
-        if name in wanted and result.stamp == _stamp(path_of(self._photos.root, name)) and not result.error:
+        if name in wanted and result.stamp == stamp_of(path_of(self._photos.root, name)) and not result.error:
             return name if line.endswith(b"\n") else None
         (self._folder / thumbnail_of(name)).unlink(missing_ok=True)
         return None
@@ -138,7 +138,7 @@ class Recording:
         write_bytes(self._folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
-def _stamp(path: Path) -> str:
+def stamp_of(path: Path) -> str:
     """The change time is there for files of one size that swap names, or whose time a tool puts back."""
     try:
         status = path.stat()

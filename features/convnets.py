@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from toonfit.features.arrays import Floats, Pixels
 from toonfit.features.dinov2 import PIXEL_DEVIATION, PIXEL_MEAN
-from toonfit.features.network import FUSED, Graph, Network, _open_session, quantize
+from toonfit.features.network import FUSED, Graph, Network, open_session, quantize
 from toonfit.features.weights import Checkpoint, Tensors
 
 CHECKPOINTS = {
@@ -174,7 +174,7 @@ def _calibrate(architecture: Callable[[_Layers, Tensors], _Value], tensors: Tens
     """Each value's peak magnitude on pictures of random discs, whose statistics are much like photos'."""
     layers = _Layers(Graph())
     architecture(layers, tensors)
-    session = _open_session(layers.graph.serialize(layers.values))
+    session = open_session(layers.graph.serialize(layers.values))
     runs = (session.run(None, {"image": _normalised(_discs(count))}) for count in CALIBRATION_DISCS)
     return [float(peak) for peak in np.max([[np.abs(value).max() for value in run] for run in runs], axis=0)]
 

@@ -99,11 +99,11 @@ class Network:
         source = local_file(checkpoint, weights)
         path = _cache_path(checkpoint, build, settings)
         try:
-            self._session = _open_session(str(path))
+            self._session = open_session(str(path))
         except Exception:  # not built yet, or damaged; onnxruntime's errors have no narrower base class
             graph = Graph()
             content = graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
-            self._session = _open_session(content)
+            self._session = open_session(content)
             _keep(path, content)
 
     def __call__(self, **inputs: NDArray[Any]) -> list[Floats]:
@@ -128,7 +128,7 @@ def _keep(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _open_session(model: str | bytes) -> Any:
+def open_session(model: str | bytes) -> Any:
     # Left alone, onnxruntime reports on its use to its makers, from a thread of its own. It reads this on import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime

@@ -11,7 +11,7 @@ import numpy as np
 
 from toonfit.features.arrays import Floats, Pixels
 from toonfit.features.errors import ToonfitError
-from toonfit.features.network import _open_session
+from toonfit.features.network import open_session
 
 _Spread = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -42,7 +42,7 @@ class OnnxFile:
         """A function from a picture to the layer's values, both flat and as (channels, rows, columns)."""
         described = self.description
         with self._blaming():
-            session = _open_session(self._model.SerializeToString())
+            session = open_session(self._model.SerializeToString())
             (entry, *others) = session.get_inputs()
             if others:
                 raise ValueError("the network has several inputs")

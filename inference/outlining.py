@@ -24,6 +24,7 @@ ROUGH_PRIOR = 0.7  # the landmarks' weight in a first labelling, beside the fore
 OWN_RIDGE = 2.0
 BIAS = 0.0  # features spread a thing a little past its edge
 BELIEF_ODDS = {"deep": 4.0, "classic": 2.5}  # log odds of a pixel whose belief is 1
+BLANK = 1.0  # levels: a view that varies less has nothing in it, whatever its location suggests
 COLOUR_ROUNDS = 2
 LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
 EDGE_WEIGHT = 14.0  # cost of cutting between two pixels of one colour
@@ -77,6 +78,8 @@ def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, p
 
 def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask, features: FeatureSpec) -> Mask:
     """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
+    if not allowed.any() or cv2.meanStdDev(pixels, mask=allowed.astype(np.uint8))[1].max() < BLANK:
+        return np.zeros_like(allowed)
     coarse = cv2.resize(BELIEF_ODDS[features.kind] * belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
     planes[0] *= LIGHTNESS

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from toonfit.corrections import _layout_of, was_replaced
+from toonfit.corrections import layout_of, was_replaced
 from toonfit.features.arrays import Floats, Pixels, Points
 from toonfit.features.encoders import Encoder
 from toonfit.images import Source, UnreadableError, read_photo
@@ -42,7 +42,7 @@ class Subject:
 
 def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Subject]:
     """Each instance, labelled as its model is."""
-    layouts = {label: (_layout_of(model), len(model.names)) for label, model in results.models().items()}
+    layouts = {label: (layout_of(model), len(model.names)) for label, model in results.models().items()}
     for photo in photos:
         if photo.instances and was_replaced(photo, results):
             notify(Note(f"{photo.image} has changed since it was localized. Localize it again.", unreadable=True))

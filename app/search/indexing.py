@@ -14,7 +14,7 @@ from toonfit.listing import StrPath, absolute, as_text, find_photos, path_of
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.retrieval import describe_windows
-from toonfit.recording import _stamp
+from toonfit.recording import stamp_of
 from toonfit.search.store import Entry, create_store, open_store
 
 DEFAULT_NETWORK = "dinov2-small"
@@ -76,7 +76,7 @@ def _key(name: str, source: Source) -> str:
 
 def _stamp_of(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
-        return _stamp(Path(source))
+        return stamp_of(Path(source))
     return hashlib.sha256(repr(source.shape).encode() + source.tobytes()).hexdigest()
 
 
