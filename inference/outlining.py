@@ -30,6 +30,7 @@ LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
 EDGE_WEIGHT = 14.0  # cost of cutting between two pixels of one colour
 EDGE_FLOOR = 0.05  # and the share of it left at the strongest edge, which keeps thin legs cheap
 EDGE_CONTRAST = 1.5  # the step, in the picture's mean steps, at which the cost is halved
+ROUNDING = 1.0  # pixels: a cut between four neighbours leaves steps
 PIECE_GAP = 0.2  # radii: a piece this near the main one was cut off by a branch or a strap
 
 
@@ -90,7 +91,9 @@ def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask, features: FeatureSp
     steps = [(np.diff(planes, axis=axis) ** 2).sum(axis=0) for axis in (2, 1)]
     typical = float(EDGE_CONTRAST * np.sqrt(steps[0]).mean() + 0.5) ** 2
     across, down = (EDGE_WEIGHT * (EDGE_FLOOR + typical / (typical + step)) for step in steps)
-    return cut(np.where(allowed, odds, np.float32(-np.inf)), across, down)
+    mask = cut(np.where(allowed, odds, np.float32(-np.inf)), across, down)
+    rounded: Mask = (cv2.GaussianBlur(mask.astype(np.float32), (0, 0), ROUNDING) > 0.5) & allowed
+    return rounded
 
 
 def on_landmarks(mask: Mask, points: Points) -> Mask:

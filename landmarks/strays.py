@@ -14,7 +14,7 @@ FEWEST = 4  # with fewer drawings there is no majority to differ from
 NEAREST = 2  # a drawing is judged by this many of those most like it, so that a pose or a style may be rare
 COMPARED = 8  # shapes are compared with this many of the most alike, which bounds the time
 USUAL = 0.2  # near copies do not make a drawing that differs as much as usual a stray
-ODD = 1.9  # over 21 sets, true drawings reached 1.7 and most strays were above 2
+ODD = 2.2  # an unusual variety reaches about 2, and 18 of 21 planted strays were above this
 
 
 def find_strays(figures: Sequence[Figure], staged: Sequence[Staged]) -> Mask:
