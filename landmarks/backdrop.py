@@ -12,15 +12,15 @@ SHADOW_CHANCE = 0.5
 GREY_CHANCE = 0.3
 
 
-def in_scene(drawing: Pixels, cover: Floats, grounded: bool, rng: np.random.Generator) -> Pixels:
-    """`cover` is the thing's share of each pixel. If `grounded`, it may have a stand and a shadow."""
+def in_scene(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, props: bool, ground: bool) -> Pixels:
+    """`cover` is the thing's share of each pixel. With `ground`, it may have a stand and a shadow."""
     scene, colours = _clouds(cover.shape[0], cover.shape[1], rng), drawing[cover >= cover.max() / 2]
     box = cv2.boundingRect((cover > 0.5).astype(np.uint8))
-    for _ in range(PROPS):
+    for _ in range(PROPS * props):
         _add_prop(scene, rng.choice(colours) if rng.random() < 0.5 else rng.normal(rng.uniform(30, 220), 25, 3), rng)
-    if grounded and rng.random() < STAND_CHANCE:
+    if ground and rng.random() < STAND_CHANCE:
         _add_stand(scene, box, colours, rng)
-    if grounded and rng.random() < SHADOW_CHANCE:
+    if ground and rng.random() < SHADOW_CHANCE:
         _add_shadow(scene, box, rng)
     scene += (drawing - scene) * cover[..., None]
     if rng.random() < GREY_CHANCE:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from types import MappingProxyType
 
@@ -16,10 +15,10 @@ from toonfit.landmarks.marks import Marks, refine_marks
 from toonfit.landmarks.model import Example, Freedom, Model
 from toonfit.landmarks.presence import presence_from_drawings
 from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import stage_figure
+from toonfit.landmarks.staging import Run, stage_figures
 from toonfit.landmarks.strays import find_strays
 from toonfit.landmarks.templates import solve
-from toonfit.landmarks.training import Run, course_of, specimen_of
+from toonfit.landmarks.training import course_of, specimen_of
 
 STRAY = "left out: it looks like something other than the rest"
 
@@ -39,7 +38,7 @@ def build_model(
     """
     if not figures:
         raise ToonfitError("There is no drawing to learn from.")
-    staged = list(run(partial(stage_figure, extractor=extractor, among=len(figures)), figures))
+    staged = stage_figures(figures, extractor, run)
     stray = find_strays(figures, staged) & [not points.get(figure.name) for figure in figures]
     kept, views = list(compress(figures, ~stray)), list(compress(staged, ~stray))
 

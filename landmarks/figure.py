@@ -1,10 +1,15 @@
 """A picture of one object with its outline: what a model is learned from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from toonfit.features.arrays import Affine, Mask, Pixels, Points
 
 FIGURE_SIDE = 448  # pixels on a figure's longer side at most: above what any feature set looks at
+PAPER = 235  # a drawing's pixels lighter than this in every channel are blank
+SKETCHY = (0.5, 0.8)  # the blank share of the thing over which a drawing turns into a sketch
 
 
 @dataclass(frozen=True)
@@ -16,3 +21,9 @@ class Figure:
     to_source: Affine  # from `image` to the full-size upright file
     drawn: bool  # a drawing, not a photo
     note: str = ""  # anything that the user should know about how it was read
+
+
+def sketchiness(figures: Sequence[Figure]) -> float:
+    """From 0 for filled drawings or photos to 1 for bare pen lines."""
+    blank = np.median([np.mean(figure.image[figure.mask].min(axis=1) > PAPER) for figure in figures])
+    return float(np.interp(blank, SKETCHY, (0, 1)))

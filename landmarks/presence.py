@@ -9,7 +9,7 @@ import numpy as np
 from toonfit.features.arrays import Floats, Mask
 from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View, unit
-from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.figure import Figure, sketchiness
 from toonfit.landmarks.model import Presence
 from toonfit.landmarks.training import Specimen
 
@@ -24,8 +24,6 @@ DRAWING_FIT, PHOTO_FIT = 0.95, 1.1  # typical scores of the MRF
 DRAWINGS_SAY = 0.5  # beside the photos', in what the thing looks like
 DRAWINGS_ASKED = 0.7  # the share of the chosen photos' likeness to the drawings that the midpoint rises by
 FEW_PHOTOS = 0.08  # the mean of n photos is rough, so true ones fall short of it by about this over n
-PAPER = 235  # a drawing's pixels lighter than this in every channel are blank
-SKETCHY = (0.5, 0.8)  # the blank share of the thing over which a drawing turns into a sketch
 
 
 def look_of(view: View, cover: Mask | Floats) -> Floats:
@@ -44,8 +42,7 @@ def presence_from_drawings(features: FeatureSpec, drawings: Sequence[Specimen], 
     look, afar = _mean_look(drawings, far=False), _mean_look(drawings, far=True)[1]
     if not features.recognises:
         return Presence(look, afar, np.array(EDGE_WEIGHTS), EDGE_MIDPOINT, DRAWING_FIT)
-    blank = np.median([np.mean(figure.image[figure.mask].min(axis=1) > PAPER) for figure in figures])
-    midpoint = float(np.interp(blank, SKETCHY, (DRAWING_MIDPOINT, SKETCH_MIDPOINT)))
+    midpoint = DRAWING_MIDPOINT + sketchiness(figures) * (SKETCH_MIDPOINT - DRAWING_MIDPOINT)
     return Presence(look, afar, np.array(DRAWING_WEIGHTS), midpoint, DRAWING_FIT)
 
 

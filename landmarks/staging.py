@@ -1,7 +1,10 @@
 """The views of a drawing or photo that templates are learned from."""
 
 import zlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -9,7 +12,9 @@ from toonfit.features.arrays import Pixels, Points
 from toonfit.features.maps import CELL, Extractor
 from toonfit.features.views import View, Window, frame, look
 from toonfit.landmarks.backdrop import in_scene
-from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.figure import Figure, sketchiness
+
+Run: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # map, or a thread pool's
 
 NEAR_CELLS = 440  # in a close-up: the thing is then about 20 cells long
 NEAR_MARGIN = 0.16
@@ -29,8 +34,14 @@ class Staged:
     far: tuple[View, ...]  # small and turned
 
 
-def stage_figure(figure: Figure, extractor: Extractor, among: int) -> Staged:
-    """The same figure always gives the same views: more of them, the fewer figures it is among."""
+def stage_figures(figures: Sequence[Figure], extractor: Extractor, run: Run = map) -> list[Staged]:
+    """The same figures always give the same views: more of each, the fewer they are."""
+    # Among other objects, a bare sketch would teach only that the thing is whatever is white.
+    sketches = sketchiness(figures) == 1
+    return list(run(partial(_stage_figure, extractor=extractor, among=len(figures), sketch=sketches), figures))
+
+
+def _stage_figure(figure: Figure, extractor: Extractor, among: int, sketch: bool) -> Staged:
     if not figure.drawn:
         window = frame(figure.outline, figure.image.shape, NEAR_CELLS, NEAR_MARGIN)
         return stage_photo(figure.image, look(figure.image, window, extractor), extractor)
@@ -38,7 +49,8 @@ def stage_figure(figure: Figure, extractor: Extractor, among: int) -> Staged:
     recognises = extractor.spec.recognises  # edges and colours cannot tell a stand from the thing
 
     def view(window: Window, upright: bool) -> View:
-        pixels = in_scene(window.cut(figure.image), window.share(figure.mask, CELL), upright and recognises, rng)
+        drawing, cover = window.cut(figure.image), window.share(figure.mask, CELL)
+        pixels = in_scene(drawing, cover, rng, props=not sketch, ground=upright and recognises and not sketch)
         return View(window, pixels, extractor(pixels), np.ones((window.rows, window.columns), bool))
 
     near: list[View] = []

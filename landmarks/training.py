@@ -1,18 +1,15 @@
 """Turning examples into the lessons that templates are solved from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 
 from toonfit.features.arrays import Floats, Ints, Mask, Points
 from toonfit.features.views import View
 from toonfit.landmarks.model import Example
-from toonfit.landmarks.staging import Staged
+from toonfit.landmarks.staging import Run, Staged
 from toonfit.landmarks.templates import Lesson, lesson_from, targets_of
-
-Run: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # map, or a thread pool's
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Example, Model, Templates
 from toonfit.landmarks.presence import presence_from_drawings, presence_from_photos
 from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import stage_figure, stage_photo
+from toonfit.landmarks.staging import Run, stage_figures, stage_photo
 from toonfit.landmarks.templates import Lesson, lesson_from, nothing_in, solve
-from toonfit.landmarks.training import Run, Specimen, course_of, specimen_of
+from toonfit.landmarks.training import Specimen, course_of, specimen_of
 
 # Weights, in photos that the model chose for itself.
 DRAWINGS_WORTH = {"deep": 5.0, "classic": 1.5}  # all together: they stay in, so that self-training cannot drift far
@@ -68,8 +68,8 @@ class Relearner:
         self._given = [example for example in start.examples if not example.chosen]
         self._drawings = [example for example in self._given if example.used]
         figures = [example.figure for example in self._drawings]
-        staged = run(partial(stage_figure, extractor=self._extractor, among=len(self._given)), figures)
-        specimens = list(map(specimen_of, self._drawings, staged))
+        staged = stage_figures([example.figure for example in self._given], self._extractor, run)
+        specimens = [specimen_of(one, views) for one, views in zip(self._given, staged, strict=True) if one.used]
         self._course = course_of(specimens, start.flip_order, run)
         self._presence = presence_from_drawings(start.features, specimens, figures)
         self._strangers = list(run(Scene.overview, strangers[:MOST_VIEWS]))

@@ -11,7 +11,7 @@ from toonfit.inference.candidate import Candidate
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.training import Run
+from toonfit.landmarks.staging import Run
 from toonfit.transfer.choice import sort_pool
 from toonfit.transfer.hints import Hint as Hint
 from toonfit.transfer.hints import follow

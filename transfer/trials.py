@@ -19,8 +19,8 @@ from toonfit.inference.search import find_instances
 from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Freedom, Model
+from toonfit.landmarks.staging import Run
 from toonfit.landmarks.tracing import figure_from_mask
-from toonfit.landmarks.training import Run
 from toonfit.transfer.metrics import overlap
 from toonfit.transfer.retrain import Hint, Plan, retrain
 
