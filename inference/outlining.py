@@ -22,7 +22,6 @@ SUPPORT_WEIGHT = 0.8
 USUAL_SUPPORT = 0.65  # at the thing's edge
 ROUGH_PRIOR = 0.7  # the landmarks' weight in a first labelling, beside the foreground template's
 OWN_RIDGE = 2.0
-BIAS = 0.0  # features spread a thing a little past its edge
 BELIEF_ODDS = {"deep": 4.0, "classic": 2.5}  # log odds of a pixel whose belief is 1
 BLANK = 1.0  # levels: a view that varies less has nothing in it, whatever its location suggests
 COLOUR_ROUNDS = 2
@@ -74,7 +73,7 @@ def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, p
     cells = cells - cells.mean(axis=0)
     kernel = cells @ cells.T + OWN_RIDGE * np.eye(len(cells), dtype=np.float32)
     own = labels - OWN_RIDGE * np.linalg.solve(kernel, labels - labels.mean())
-    return np.asarray((foreground + in_parts(own) + prior) / 2 + BIAS, np.float32)
+    return np.asarray((foreground + in_parts(own) + prior) / 2, np.float32)
 
 
 def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask, features: FeatureSpec) -> Mask:
