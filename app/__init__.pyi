@@ -25,5 +25,5 @@ from .results import LandmarkResult as LandmarkResult
 from .results import PhotoResult as PhotoResult
 from .results import Results as Results
 from .results import open_results as open_results
-from .running import relearn as relearn
+from .review.relearning import relearn as relearn
 from .running import run as run

@@ -14,6 +14,7 @@ from toonfit.features.errors import ToonfitError
 from toonfit.journal import Journal
 from toonfit.landmarks.model import Model
 from toonfit.results import InstanceResult, PhotoResult, Results, Side
+from toonfit.storage import digest_of
 
 CORRECTIONS_FILE = "corrections.jsonl"
 SAME_OBJECT = 0.5  # the overlap of two boxes above which they hold one object
@@ -95,6 +96,12 @@ class Corrections:
         unjudged = [one for one in result.instances if one.label not in correction.layouts]
         return Reviewed(replace(result, instances=theirs + unjudged), correction.verdict, frozenset(correction.layouts))
 
+    def saved(self, image: str) -> Reviewed:
+        """What a person saved of a photo, with nothing filled in from a model's result."""
+        correction = self._journal.get(image)
+        size = (correction.width, correction.height) if correction else (0, 0)
+        return self.apply(PhotoResult(image, *size, 0, None, []))
+
     def __iter__(self) -> Iterator[Reviewed]:
         """Every photo's result, with the corrections applied."""
         return map(self.apply, self.results)
@@ -123,7 +130,7 @@ class Corrections:
         try:
             status = path.stat()
             same_stamp = (status.st_size, status.st_mtime_ns) == (known.size, known.time)
-            return not same_stamp and _fingerprint(path).sha256 != known.sha256
+            return not same_stamp and digest_of(path) != known.sha256
         except OSError:
             return False  # the results stand alone, and a photo out of reach has not changed
 
@@ -169,8 +176,7 @@ def layout_of(model: Model) -> str:
 
 def _fingerprint(path: Path) -> Fingerprint:
     status = path.stat()
-    with path.open("rb") as file:
-        return Fingerprint(status.st_size, status.st_mtime_ns, hashlib.file_digest(file, "sha256").hexdigest())
+    return Fingerprint(status.st_size, status.st_mtime_ns, digest_of(path))
 
 
 def _box_overlap(one: InstanceResult, other: InstanceResult) -> float:

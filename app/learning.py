@@ -17,7 +17,7 @@ from toonfit.listing import StrPath, as_text, find_drawings, find_photos
 from toonfit.marks import Marks, read_marks
 from toonfit.model_file import MODEL_FILE, ModelSource, as_model, save_model
 from toonfit.parallel import Map, workers
-from toonfit.pool import accepted_in, outlined_in, read_pool
+from toonfit.pool import advice_in, read_pool
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.transfer.retrain import Hint, Plan, retrain
 
@@ -54,8 +54,7 @@ def learn(
     pool = named({} if photos is None else photos, find_photos, apart=drawings)
     label = label_for(name, model, drawings, sheets)
     points = {} if landmarks is None else read_marks(landmarks, sheets)
-    advice = {} if accepted is None else accepted_in(accepted, pool)
-    advice |= {} if outlines is None else outlined_in(outlines, label, pool, seed, notify)
+    advice = advice_in(accepted, outlines, label, pool, seed, notify)
     extractor = extractor_for(features or (model.features.kind if model else "deep"), weights)
     freedom = model.freedom if model else Freedom()
     freedom = Freedom(turns=freedom.turns and not upright, mirrors=freedom.mirrors and mirror)
@@ -134,6 +133,10 @@ def label_for(name: str | None, start: Model | None, drawings: object, sheets: N
             )
         one_file = len(given) == 1 and Path(given[0]).is_file()
         name = Path(given[0]).stem if one_file else (sheets.root and sheets.root.name) or "object"
+    return as_label(name)
+
+
+def as_label(name: str) -> str:
     if not name.strip():
         raise ToonfitError("The name is empty.")
     return as_text(name.strip())

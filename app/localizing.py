@@ -14,10 +14,12 @@ from toonfit.listing import PhotoList, StrPath, as_text, find_photos, path_of
 from toonfit.locator import Locator, Models, Outcome, Search
 from toonfit.parallel import one_core_each, workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
-from toonfit.recording import Recording
+from toonfit.provenance import Provenance, relearned_in
+from toonfit.recording import Recording, checksums_of
 from toonfit.report import write_report
 from toonfit.results import RESULTS_KIND, PhotoResult, Results, open_results
 from toonfit.storage import check_output_folder, owned_folder
+from toonfit.swapping import PREVIOUS, recover, staging_in, take_place
 
 
 def localize(
@@ -41,8 +43,27 @@ def localize(
     check_output_folder(output, RESULTS_KIND)
     listed = photos if isinstance(photos, PhotoList) else find_photos(photos, exclude=[output])
     locator = Locator.of(models, min_score, max_instances, weights)
+    return write_results(listed, locator, output, None, jobs, scheduler, progress, notify)
+
+
+def write_results(
+    listed: PhotoList,
+    locator: Locator,
+    output: StrPath,
+    provenance: Provenance | None,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+    notify: Notify,
+) -> Results:
+    recover(Path(output))
     with _searching(locator, listed.root, jobs, scheduler) as search, owned_folder(output, RESULTS_KIND) as folder:
-        recording = Recording(folder, listed, locator)
+        if (relearned := relearned_in(folder)) and relearned.checksums != checksums_of(locator.models):
+            with staging_in(folder) as staging:
+                Recording(staging, listed, locator, provenance)
+                take_place(folder, staging)
+            notify(Note(f"The relearned models and their results are now in {folder / PREVIOUS}."))
+        recording = Recording(folder, listed, locator, provenance)
         if recording.done:
             notify(Note(f"Keeping the results of {recording.done:,} of {len(listed):,} photos from an earlier run."))
         outcomes = tracked(search(recording.tasks()), progress, "Localizing", len(listed), recording.done)

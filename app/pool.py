@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from toonfit.features.errors import ToonfitError
 from toonfit.features.geometry import fill, rings_of
@@ -19,6 +18,7 @@ from toonfit.listing import StrPath
 from toonfit.pairing import pair_names
 from toonfit.parallel import Map
 from toonfit.progress import Note, Notify
+from toonfit.results import Coordinate
 from toonfit.tables import read_table, read_text
 from toonfit.transfer.retrain import POOL_LIMIT, Hint
 from toonfit.truth import open_truth
@@ -31,8 +31,8 @@ class Advice:
     """What a person says of a photo, in its full-size upright pixels. With nothing more said, it is accepted."""
 
     present: bool = True
-    outline: Sequence[ArrayLike] = ()  # the true rings, filled by the even-odd rule
-    landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    outline: Sequence[Sequence[tuple[Coordinate, Coordinate]]] = ()  # the true rings, filled by the even-odd rule
+    landmarks: Mapping[str, tuple[Coordinate, Coordinate]] = field(default_factory=dict)
 
     def hint(self, picture: Picture) -> Hint:
         across, down = picture.scale
@@ -69,6 +69,20 @@ def sample_advised(names: Iterable[str], seed: int, notify: Notify) -> list[str]
     if len(names) > MAX_ADVISED:
         notify(Note(f"Learning from a sample of {MAX_ADVISED} of the {len(names):,} photos that you marked."))
     return sample(names, MAX_ADVISED, seed)
+
+
+def advice_in(
+    accepted: StrPath | Sequence[str] | None,
+    outlines: StrPath | None,
+    label: str,
+    photos: Named,
+    seed: int,
+    notify: Notify,
+) -> dict[str, Advice]:
+    """What the options --accepted and --outlines say, as far as phase II takes it."""
+    advice = {} if accepted is None else accepted_in(accepted, photos)
+    advice |= {} if outlines is None else outlined_in(outlines, label, photos, seed, notify)
+    return {name: advice[name] for name in sample_advised(advice, seed, notify)}
 
 
 def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, Advice]:
@@ -108,5 +122,5 @@ def outlined_in(outlines: StrPath, label: str, photos: Named, seed: int, notify:
         masks = [one.mask for one in objects if one.mask is not None and not one.crowd]
         rings = rings_of(max(masks, key=np.count_nonzero)) if masks else []
         if masks or not any(one.crowd for one in objects):
-            advice[name] = Advice(bool(objects), [ring * picture.scale for ring in rings])
+            advice[name] = Advice(bool(objects), [(ring * picture.scale).round(2).tolist() for ring in rings])
     return advice

@@ -1,6 +1,5 @@
 """Replacing the files of an output folder as a whole, while keeping whatever a person has put or changed there."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ import msgspec
 
 from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath
-from toonfit.storage import owned_folder, write_bytes
+from toonfit.storage import digest_of, owned_folder, write_bytes
 
 _LEDGER = ".toonfit-files"  # JSON, but other tools would read a .json as an annotation
 _STAGING = ".toonfit-staging"
@@ -30,7 +29,7 @@ def published_folder(path: StrPath, kind: str) -> Iterator[Path]:
     with owned_folder(path, kind) as folder:
         old = _read_ledger(folder)
         for name, digests in old.items():
-            if (folder / name).exists() and _digest(folder / name) not in digests:
+            if (folder / name).exists() and digest_of(folder / name) not in digests:
                 raise ToonfitError(
                     f"{folder / name} was changed after toonfit wrote it. Choose another folder with -o."
                 )
@@ -45,7 +44,7 @@ def published_folder(path: StrPath, kind: str) -> Iterator[Path]:
 
 
 def _swap(folder: Path, staging: Path, old: _Digests) -> None:
-    new = {file.relative_to(staging).as_posix(): [_digest(file)] for file in staging.rglob("*") if file.is_file()}
+    new = {file.relative_to(staging).as_posix(): [digest_of(file)] for file in staging.rglob("*") if file.is_file()}
     for name in new.keys() - old.keys():
         if os.path.lexists(folder / name):
             raise ToonfitError(f"{folder / name} is a file that toonfit did not make. Choose another folder with -o.")
@@ -73,8 +72,3 @@ def _read_ledger(folder: Path) -> _Digests:
 
 def _write_ledger(folder: Path, files: _Digests) -> None:
     write_bytes(folder / _LEDGER, msgspec.json.encode(_Ledger(1, dict(sorted(files.items())))))
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

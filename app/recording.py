@@ -15,8 +15,8 @@ from toonfit.landmarks.model import Model
 from toonfit.listing import PhotoList, as_text, path_of
 from toonfit.locator import Locator, Outcome, Task
 from toonfit.model_file import MODEL_FILE
+from toonfit.provenance import Provenance, write_provenance
 from toonfit.results import (
-    MANIFEST_FILE,
     MANIFEST_VERSION,
     REPORT_FILE,
     RESULTS_FILE,
@@ -28,8 +28,9 @@ from toonfit.results import (
     encode_result,
     read_manifest,
     thumbnail_of,
+    write_manifest,
 )
-from toonfit.storage import atomic_write, write_bytes
+from toonfit.storage import atomic_write, stamp_of, write_bytes
 
 
 class Recording:
@@ -38,7 +39,7 @@ class Recording:
     Every line of results.jsonl is at all times a result of the manifest's models and settings.
     """
 
-    def __init__(self, folder: Path, photos: PhotoList, locator: Locator) -> None:
+    def __init__(self, folder: Path, photos: PhotoList, locator: Locator, provenance: Provenance | None) -> None:
         self._folder, self._photos, self._path = folder, photos, folder / RESULTS_FILE
         self._spans: dict[str, tuple[int, int]] = {}  # each kept result's offset and length, in the file's order
         contents = [MODEL_FILE.encode(model) for model in locator.models]
@@ -57,6 +58,8 @@ class Recording:
         for copy, content in zip(self._manifest.models, contents, strict=True):
             if not (folder / copy.file).is_file() or (folder / copy.file).read_bytes() != content:
                 write_bytes(folder / copy.file, content)
+        if provenance:
+            write_provenance(folder, self._manifest, provenance)
         self._keep_current_results()
         self._write_manifest(complete=False)
 
@@ -134,17 +137,11 @@ class Recording:
         self._spans = spans
 
     def _write_manifest(self, *, complete: bool) -> None:
-        manifest = msgspec.structs.replace(self._manifest, complete=complete)
-        write_bytes(self._folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+        write_manifest(self._folder, msgspec.structs.replace(self._manifest, complete=complete))
 
 
-def stamp_of(path: Path) -> str:
-    """The change time is there for files of one size that swap names, or whose time a tool puts back."""
-    try:
-        status = path.stat()
-    except OSError:
-        return ""
-    return f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+def checksums_of(models: Iterable[Model]) -> list[str]:
+    return [hashlib.sha256(MODEL_FILE.encode(model)).hexdigest() for model in models]
 
 
 def _copies(models: Sequence[Model], contents: Sequence[bytes]) -> list[ModelCopy]:

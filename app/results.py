@@ -11,6 +11,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath, path_of
+from toonfit.storage import write_bytes
 
 if TYPE_CHECKING:
     from toonfit.landmarks.model import Model
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 RESULTS_KIND = "results"  # of the folder, for `storage.owned_folder`
 RESULTS_FILE = "results.jsonl"
 MANIFEST_FILE = "manifest.json"
+PROVENANCE_FILE = "provenance.json"
 REPORT_FILE = "report.html"
 THUMBNAILS = "thumbnails"
 MANIFEST_VERSION = 1
@@ -81,6 +83,10 @@ class Manifest(Struct, frozen=True):
     settings: Settings
     models: list[ModelCopy]
     complete: bool = False  # False while a run is under way, and after it was interrupted
+
+    @property
+    def checksums(self) -> list[str]:
+        return [copy.sha256 for copy in self.models]
 
 
 class _Versioned(Struct):
@@ -162,6 +168,10 @@ def open_results(folder: StrPath) -> Results:
     manifest = read_manifest(folder)
     roots = [path_of(Path(), manifest.photos), path_of(folder, manifest.photos_from_here)]
     return Results(folder, manifest, next((root for root in roots if root.is_dir()), roots[0]))
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_bytes(folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -1,22 +1,30 @@
-"""Learning and localizing in one go, and again after a person has corrected the results."""
+"""Learning and localizing in one go."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import msgspec
 
 from toonfit.features.errors import ToonfitError
 from toonfit.features.maps import FeatureKind
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inputs import by_subfolder, named
-from toonfit.learning import learn, learn_from_photos
+from toonfit.landmarks.model import Model
+from toonfit.learning import as_label, extractor_for, learn, learn_from_photos
 from toonfit.listing import PhotoList, StrPath, find_drawings, find_photos
-from toonfit.localizing import localize
+from toonfit.localizing import write_results
 from toonfit.locator import Locator, check_settings
 from toonfit.marks import Marks, read_marks
 from toonfit.parallel import workers
-from toonfit.pool import Advice, read_pool
+from toonfit.pool import advice_in, read_pool
 from toonfit.progress import Note, Notify, Progress, log_note, silent
-from toonfit.results import RESULTS_KIND, Results, open_results
+from toonfit.provenance import Brief, Provenance, Review, read_provenance, relearned_in, tell
+from toonfit.recording import checksums_of
+from toonfit.results import RESULTS_KIND, Results
+from toonfit.review.lessons import Lessons, Resources
 from toonfit.storage import check_output_folder
+from toonfit.swapping import recover
 
 
 def run(
@@ -40,7 +48,10 @@ def run(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> Results:
-    """`learn` from `drawings` and `photos`, then `localize` those photos. A subfolder of drawings is a class."""
+    """`learn` from `drawings` and `photos`, then `localize` those photos. A subfolder of drawings is a class.
+
+    If `output` holds relearned models, they are kept, or learned anew with the review if drawings or options changed.
+    """
     check_settings(min_score, max_instances)
     check_output_folder(output, RESULTS_KIND)
     listed = find_photos(photos, exclude=[drawings, output])
@@ -49,75 +60,63 @@ def run(
     if len(classes) > 1 and accepted is not None:
         raise ToonfitError(f"{drawings} has {len(classes)} classes, and a list of accepted photos is for one.")
     points = {} if landmarks is None else read_marks(landmarks, named(sheets, find_drawings))
-    models = [
-        learn(
+    pool, labels = named(listed, find_photos), {as_label(label): own for label, own in classes.items()}
+    if len(labels) < len(classes):
+        raise ToonfitError(f"Two subfolders of {drawings} have names that differ only in spaces. Rename one.")
+    told = {label: tell(advice_in(accepted, outlines, label, pool, seed, notify), listed) for label in labels}
+    drawn = {
+        label: learn(
             own,
-            listed,
             name=label,
             landmarks={drawing: points[drawing] for drawing in own.names if drawing in points} or None,
             features=features,
             upright=upright,
             mirror=mirror,
-            accepted=accepted,
-            outlines=outlines,
             weights=weights,
-            seed=seed,
             jobs=jobs,
             progress=progress,
             notify=notify,
         )
-        for label, own in classes.items()
-    ]
-    return localize(
-        listed,
-        models,
-        output,
-        min_score=min_score,
-        max_instances=max_instances,
-        weights=weights,
-        jobs=jobs,
-        scheduler=scheduler,
-        progress=progress,
-        notify=notify,
+        for label, own in labels.items()
+    }
+    asked = msgspec.json.encode([checksums_of(drawn.values()), told, accepted is None, seed])
+    brief = Brief(hashlib.sha256(asked).hexdigest(), told, automatic=accepted is None)
+    models, provenance = _phase_two(
+        drawn, brief, listed, Path(output), Resources(weights, seed, jobs), progress, notify
     )
+    locator = Locator.of(models, min_score, max_instances, weights)
+    return write_results(listed, locator, output, provenance, jobs, scheduler, progress, notify)
 
 
-def relearn(
-    output: StrPath,
-    advice: Mapping[str, Mapping[str, Advice]],
-    *,
-    weights: StrPath | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
-    progress: Progress = silent,
-    notify: Notify = log_note,
-) -> Results:
-    """Relearn a results folder's models from `advice`, by label and then by photo, and localize its photos again."""
-    results = open_results(output)
-    models, settings = results.models(), results.manifest.settings
-    listed = PhotoList(results.root, sorted({result.image for result in results}))
-    if not results.manifest.complete:
-        raise ToonfitError(f"The run that writes {output} has not finished. Finish it before relearning.")
-    if not any(path.is_file() for _, path in listed):
-        raise ToonfitError(f"The photos are no longer in {results.root}.")
-    if unknown := advice.keys() - models.keys():
-        raise ToonfitError(f"{output} has no model named {min(unknown)}.")
-    extractor = Locator.of(list(models.values()), settings.min_score, settings.max_instances, weights).extractor()
-    with workers(jobs) as spread:
-        for label, own in advice.items():
-            scenes, hints = read_pool(named(listed, find_photos), own, extractor, seed, spread, notify)
-            models[label] = learn_from_photos(models[label], scenes, hints, True, spread, progress, notify)
-    return localize(
-        listed,
-        list(models.values()),
-        output,
-        min_score=settings.min_score,
-        max_instances=settings.max_instances,
-        weights=weights,
-        jobs=jobs,
-        progress=progress,
-        notify=notify,
-    )
+def _phase_two(
+    drawn: dict[str, Model],
+    brief: Brief,
+    photos: PhotoList,
+    folder: Path,
+    resources: Resources,
+    progress: Progress,
+    notify: Notify,
+) -> tuple[list[Model], Provenance]:
+    """Once a folder has been relearned, what was said in its review goes on counting."""
+    recover(folder)
+    if manifest := relearned_in(folder):
+        results = Results(folder, manifest, photos.root)
+        earlier = read_provenance(results)
+        if earlier.brief.digest == brief.digest:
+            notify(Note("The drawings and options are the same, so the models that you relearned are kept."))
+            return list(results.models().values()), earlier
+        notify(Note("The drawings or options have changed. Learning from them and from all that you said in review."))
+        review = Review(told=(earlier.review or Review()).told)
+        return Lessons(results, drawn, Provenance(brief, review)).learn(photos, resources, progress, notify)
+
+    models, pool = [], named(photos, find_photos)
+    with workers(resources.jobs) as spread:
+        for label, model in drawn.items():
+            advice = {image: one.advice for image, one in brief.told[label].items()}
+            extractor = extractor_for(model.features.kind, resources.weights)
+            scenes, hints = read_pool(pool, advice, extractor, resources.seed, spread, notify)
+            models.append(learn_from_photos(model, scenes, hints, brief.automatic, spread, progress, notify))
+    return models, Provenance(brief)
 
 
 def _classes(given: Path, drawings: PhotoList, notify: Notify) -> dict[str, PhotoList]:

@@ -1,5 +1,6 @@
-"""Writing files and folders without ever harming what is there."""
+"""Writing files and folders without ever harming what is there, and telling whether a file has changed."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -40,6 +41,20 @@ def atomic_write(path: StrPath, *, durable: bool = True) -> Iterator[BinaryIO]:
 def write_bytes(path: StrPath, data: bytes, *, durable: bool = True) -> None:
     with atomic_write(path, durable=durable) as file:
         file.write(data)
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp_of(path: Path) -> str:
+    """Size and times. The change time is there for files of one size that swap names, or whose time is put back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
 
 
 def check_output_file(path: StrPath) -> Path:

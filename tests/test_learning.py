@@ -10,7 +10,7 @@ from PIL import Image
 from scenery import damaged, fish_drawing, fish_photo, write_fish_drawings
 
 import toonfit
-from toonfit import Advice, ToonfitError, learning, pool
+from toonfit import ToonfitError, learning, pool
 from toonfit.features.geometry import fill
 from toonfit.inputs import MAX_DRAWINGS, named
 from toonfit.listing import find_drawings, find_photos
@@ -164,17 +164,6 @@ def test_learn_asks_whether_subfolders_show_one_thing(tmp_path):
     with pytest.raises(ToonfitError, match="2 subfolders"):
         toonfit.learn(tmp_path, features="classic")
     assert len(toonfit.inspect(toonfit.learn(tmp_path, name="cod", features="classic")).drawings) == 4
-
-
-def test_relearning_follows_advice_and_localizes_again(fish_model, fish_photos, tmp_path):
-    out = toonfit.localize(fish_photos, fish_model, tmp_path / "out", min_score=0.1).folder
-    stages = set()
-    advice = {"fish": {"0.png": Advice(), "1.png": Advice(present=False)}}
-    results = toonfit.relearn(out, advice, progress=lambda stage, done, total: stages.add(stage))
-    chosen = {photo.file for photo in toonfit.inspect(results.models()["fish"]).photos}
-    assert "0.png" in chosen and "1.png" not in chosen
-    assert stages == {"Learning fish from photos", "Localizing"}
-    assert results.manifest.settings.min_score == 0.1 and len(list(results)) == 4
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,10 @@ from reviewing import ODD_NAME, Client, copy_of, reviewed, run_folder
 from scenery import contents, fish_drawing, python
 
 import toonfit
+from toonfit import swapping
 from toonfit.results import thumbnail_of
-from toonfit.review import relearning, swapping
+from toonfit.review import lessons as review_lessons
+from toonfit.review import relearning
 from toonfit.review.catalogue import certainty
 from toonfit.review.server import serving
 
@@ -59,7 +61,7 @@ def lessons(monkeypatch):
         given.append(([scene.name for scene in scenes], hints))
         return model
 
-    monkeypatch.setattr(relearning, "learn_from_photos", note)
+    monkeypatch.setattr(review_lessons, "learn_from_photos", note)
     return given
 
 
@@ -321,9 +323,9 @@ def test_points_named_before_review_stay_when_the_drawings_change(out, lessons):
 
 def test_the_files_of_version_1_open(api, out):
     shutil.copy(STORED / "drawing-edits-1.jsonl", out / "drawing-edits.jsonl")
-    record = json.loads((STORED / "relearned-1.json").read_text())
+    record = json.loads((STORED / "provenance-1.json").read_text())
     record["models"] = [toonfit.open_results(out).manifest.models[0].sha256]
-    (out / "relearned.json").write_text(json.dumps(record))
+    (out / "provenance.json").write_text(json.dumps(record))
     shutil.copytree(out, out / "previous")
     drawings = api("drawings", label="fish")["drawings"]
     shown = [(one["name"], one["left_out"], list(one["points"])) for one in drawings]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from toonfit.corrections import CORRECTIONS_FILE, Corrections, Verdict
 from toonfit.features.errors import ToonfitError
 from toonfit.results import MANIFEST_FILE, RESULTS_FILE, PhotoResult, open_results
+from toonfit.storage import stamp_of
 
 MAX_LISTED = 50_000  # unreviewed photos sent to the page: 3 MB, and weeks of reviewing
 
@@ -105,10 +106,10 @@ class Desk:
         """The caller refreshes the photos that it corrects, so its changes need no second reading."""
         with self.lock:
             yield self.catalogue()
-            self._stamps[CORRECTIONS_FILE] = _stamp(self.folder / CORRECTIONS_FILE)
+            self._stamps[CORRECTIONS_FILE] = stamp_of(self.folder / CORRECTIONS_FILE)
 
-    def _read_stamps(self) -> dict[str, tuple[int, ...]]:
-        return {name: _stamp(self.folder / name) for name in (MANIFEST_FILE, RESULTS_FILE, CORRECTIONS_FILE)}
+    def _read_stamps(self) -> dict[str, str]:
+        return {name: stamp_of(self.folder / name) for name in (MANIFEST_FILE, RESULTS_FILE, CORRECTIONS_FILE)}
 
 
 def certainty(result: PhotoResult, min_score: float) -> float | None:
@@ -123,11 +124,3 @@ def certainty(result: PhotoResult, min_score: float) -> float | None:
         for one in result.instances
     )
     return round(max(0, min(each)), 4)
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,66 +1,16 @@
-"""What relearning changed, and the record that a relearned results folder keeps of it."""
+"""What relearning changed."""
 
 import heapq
 from collections import Counter
-from pathlib import Path
 from statistics import fmean
-from typing import Literal
 
-import msgspec
-from msgspec import Struct
-
-from toonfit.features.errors import ToonfitError
-from toonfit.results import Manifest, PhotoResult, Results
+from toonfit.provenance import ChangedPhoto, Changes
+from toonfit.results import PhotoResult, Results
 from toonfit.review.catalogue import Catalogue
-from toonfit.review.drawings import Choices
 from toonfit.review.photos import overlap
-from toonfit.review.swapping import RECORD_FILE
 
-RECORD_VERSION = 1
 UNMOVED = 0.95  # an overlap with the earlier outline above which the eye sees no change
 MOST_SHOWN = 60
-
-
-class ChangedPhoto(Struct, frozen=True):
-    image: str
-    change: Literal["found", "lost", "moved"]  # more objects than before, fewer, or other outlines
-    overlap: float  # with the earlier outlines
-
-
-class Changes(Struct, frozen=True):
-    photos: int
-    counts: dict[str, int]  # of each kind of change
-    most_changed: list[ChangedPhoto]
-    agreement: tuple[float, float] | None  # the model's mean overlap with the corrected photos, before and after
-    new_landmarks: list[str]
-    notes: list[str]
-
-
-class Record(Struct, frozen=True):
-    version: int
-    models: list[str]  # their checksums: the record says nothing of the models of a later run
-    given: dict[str, Choices]  # by label, before any review
-    learned: dict[str, Choices]
-    advice: str  # a digest of the corrections that were learned
-    changes: Changes
-
-
-def read_record(folder: Path, manifest: Manifest) -> Record | None:
-    path = folder / RECORD_FILE
-    if not path.exists():
-        return None
-    try:
-        content = msgspec.json.decode(path.read_text("utf-8-sig"))
-        if content["version"] > RECORD_VERSION:
-            raise ToonfitError(f"{path} was written by a newer toonfit. Upgrade toonfit to open it.")
-        record = msgspec.convert(content, Record)
-    except (ValueError, LookupError, TypeError, RecursionError, msgspec.MsgspecError) as error:
-        raise ToonfitError(f"{path} is damaged: {error}") from None
-    return record if record.models == checksums(manifest) else None
-
-
-def checksums(manifest: Manifest) -> list[str]:
-    return [copy.sha256 for copy in manifest.models]
 
 
 def compare(before: Catalogue, after: Results, notes: list[str]) -> Changes:

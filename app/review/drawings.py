@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Annotated, TypeAlias
 
 import cv2
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from toonfit.features.errors import ToonfitError
 from toonfit.features.geometry import invert, transform
@@ -21,6 +20,7 @@ from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import MAX_NAMED, Example, Model
 from toonfit.landmarks.tracing import trace_drawing
 from toonfit.parallel import Map
+from toonfit.provenance import Choices, PadStrokes, Point
 from toonfit.recognition.sketches.strokes import drawn, normalised
 from toonfit.results import Coordinate
 from toonfit.review.catalogue import UnknownError
@@ -30,20 +30,6 @@ LEFT_OUT = "left out in review"  # the note of such a drawing in a model
 PAD_SIDE = 640  # pixels of the picture that is made of a pad's strokes
 PAD_PEN = 0.008  # of that side
 MAX_NAME = 60  # characters
-
-Point: TypeAlias = tuple[Coordinate, Coordinate]
-PadStrokes: TypeAlias = Annotated[list[Annotated[list[Point], Meta(min_length=1)]], Meta(min_length=1)]
-
-
-class Choices(Struct, frozen=True):
-    """Which drawings a model is to learn from, and the points named on them."""
-
-    left_out: dict[str, bool] = {}  # by drawing
-    pads: dict[str, PadStrokes] = {}  # the drawings made on the pad
-    points: dict[str, dict[str, Point]] = {}  # by name, then by drawing, in its file's pixels; empty once removed
-
-    def __or__(self, later: "Choices") -> "Choices":
-        return Choices(self.left_out | later.left_out, self.pads | later.pads, self.points | later.points)
 
 
 class LeaveOut(Struct, tag="leave out"):

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 from scipy.spatial import KDTree
 
-from toonfit.corrections import SAME_OBJECT, Corrections, Reviewed, Verdict, box_of
+from toonfit.corrections import SAME_OBJECT, Verdict, box_of
 from toonfit.features.arrays import Mask, Points
 from toonfit.features.errors import ToonfitError
 from toonfit.features.geometry import fill, resample, rings_of
@@ -93,7 +93,7 @@ def edit_photo(catalogue: Catalogue, request: PhotoEdit) -> PhotoView:
     view, own, edit = view_of(catalogue, request.image), catalogue.result(request.image), request.edit
     if view.digest != request.seen:
         raise StaleError(f"{request.image} has changed since this page showed it. Look at it again.")
-    placed = {mark for one in their_own(catalogue.corrections, own).result.instances for mark in one.landmarks}
+    placed = {mark for one in catalogue.corrections.saved(own.image).result.instances for mark in one.landmarks}
     rejected = view.verdict == "rejected" and edit == Judge("accepted")  # the page shows the model's objects, dashed
     shown = [_with_guesses_marked(one, placed) for one in (own if rejected else view.result).instances]
     if not isinstance(edit, Judge):
@@ -107,11 +107,6 @@ def edit_photo(catalogue: Catalogue, request: PhotoEdit) -> PhotoView:
         catalogue.corrections.record(own, "corrected" if view.verdict == "corrected" else "accepted", shown)
     catalogue.refresh(own.image)
     return view_of(catalogue, own.image)
-
-
-def their_own(corrections: Corrections, result: PhotoResult) -> Reviewed:
-    """What a person saved of a photo, with nothing filled in from the model's result."""
-    return corrections.apply(replace(result, instances=[]))
 
 
 def overlap(one: Sequence[Sequence[Ring]], other: Sequence[Sequence[Ring]]) -> float:

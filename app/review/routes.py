@@ -10,12 +10,13 @@ from flask import Blueprint, Response, abort, request
 from toonfit.results import thumbnail_of
 from toonfit.review.catalogue import Desk
 from toonfit.review.drawings import DrawingEdit, open_edits
+from toonfit.review.lessons import Lessons
 from toonfit.review.photos import PhotoEdit, edit_photo, view_of
 from toonfit.review.pictures import as_jpeg, photo_pixels, reviewed_thumbnail, stored_thumbnail
-from toonfit.review.relearning import Lessons, Relearner
+from toonfit.review.relearning import Relearner, can_go_back
 from toonfit.review.shapes import shapes_of
 from toonfit.review.sketching import Confirmation, Query, Sketching
-from toonfit.review.swapping import PREVIOUS
+from toonfit.swapping import PREVIOUS
 
 T = TypeVar("T")
 
@@ -87,7 +88,7 @@ def drawing_routes(desk: Desk) -> Blueprint:
     routes = Blueprint("drawings", __name__)
 
     def shown(label: str) -> Response:
-        drawings = Lessons(desk.catalogue()).drawings(label)
+        drawings = Lessons.of(desk.catalogue()).drawings(label)
         views = [drawings.view(name) for name in drawings.names]
         return answer({"label": label, "drawings": views, "stranded": drawings.stranded_points()})
 
@@ -99,7 +100,7 @@ def drawing_routes(desk: Desk) -> Blueprint:
     def edit() -> Response:
         asked = body(DrawingEdit)
         with desk.lock:
-            lessons = Lessons(desk.catalogue())
+            lessons = Lessons.of(desk.catalogue())
             lessons.edits.put(asked.label, lessons.drawings(asked.label).edited(asked.edit))
         return shown(asked.label)
 
@@ -109,7 +110,7 @@ def drawing_routes(desk: Desk) -> Blueprint:
 
     @routes.get("/drawing.jpg")
     def picture() -> Response:
-        return as_jpeg(Lessons(desk.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image)
+        return as_jpeg(Lessons.of(desk.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image)
 
     return routes
 
@@ -120,13 +121,14 @@ def relearning_routes(desk: Desk, relearner: Relearner) -> Blueprint:
     @routes.get("/lessons")
     def lessons() -> Response:
         with desk.lock:
-            said = Lessons(desk.catalogue())
-            record, labels = said.record, said.catalogue.models
+            catalogue = desk.catalogue()
+            said = Lessons.of(catalogue)
+            learned = said.review.corrections
             summary = {
-                "verdicts": Counter(said.verdicts.values()),
-                "new_verdicts": said.digest() != (record.advice if record else ""),
-                "new_drawings": [label for label in labels if said.is_unlearned(said.drawings(label))],
-                "changes": record.changes if record and said.can_go_back() else None,
+                "verdicts": Counter(catalogue.verdicts.values()),
+                "new_verdicts": bool(catalogue.verdicts or learned) and said.digest() != learned,
+                "new_drawings": [label for label in said.models if said.is_unlearned(said.drawings(label))],
+                "changes": said.review.changes if can_go_back(catalogue.results) else None,
             }
         return answer(summary)
 

@@ -19,11 +19,12 @@ from toonfit.listing import StrPath
 from toonfit.results import open_results
 from toonfit.review.catalogue import Desk, UnknownError
 from toonfit.review.guards import LOOPBACK, confine, refuse_other_sites
+from toonfit.review.lessons import Resources
 from toonfit.review.photos import StaleError
-from toonfit.review.relearning import Relearner, Resources
+from toonfit.review.relearning import Relearner
 from toonfit.review.routes import answer, drawing_routes, photo_routes, relearning_routes, sketch_routes
 from toonfit.review.sketching import Sketching
-from toonfit.review.swapping import recover
+from toonfit.swapping import recover
 
 MAX_REQUEST_BYTES = 4 << 20  # some 200,000 points of outline
 THREADS = 6  # as many as a browser has connections to one host
@@ -47,9 +48,8 @@ def serving(
     """
     recover(Path(results))
     desk = Desk(open_results(results).folder)
-    resources = Resources(None if weights is None else Path(weights), seed, jobs)
-    relearner, key = Relearner(desk, resources), secrets.token_urlsafe(16)
-    app = _application(key, desk, relearner, Sketching(desk.folder, library, index, resources))
+    relearner, key = Relearner(desk, Resources(weights, seed, jobs)), secrets.token_urlsafe(16)
+    app = _application(key, desk, relearner, Sketching(desk.folder, library, index, weights))
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:

@@ -12,9 +12,8 @@ from toonfit.features.errors import ToonfitError
 from toonfit.images import read_photo
 from toonfit.listing import StrPath, path_of
 from toonfit.overlay import THUMBNAIL_SIDE
+from toonfit.provenance import PadStrokes
 from toonfit.review.catalogue import UnknownError
-from toonfit.review.drawings import PadStrokes
-from toonfit.review.relearning import Resources
 from toonfit.search.store import open_store
 
 CONFIRMED_FILE = "confirmed-sketches.toonfit"  # in the results folder: a sketch library with an album for each photo
@@ -55,9 +54,9 @@ class Matches(Struct):
 
 
 class Sketching:
-    def __init__(self, folder: Path, library: StrPath | None, index: StrPath | None, resources: Resources) -> None:
+    def __init__(self, folder: Path, library: StrPath | None, index: StrPath | None, weights: StrPath | None) -> None:
         self.library, self.index = library, index
-        self._confirmed, self._weights = folder / CONFIRMED_FILE, resources.weights
+        self._confirmed, self._weights = folder / CONFIRMED_FILE, weights
         self._indexed: set[str] = set()
         if library is not None:
             sketch.load(library)  # a wrong file is told at the start

@@ -14,8 +14,8 @@ from toonfit.listing import StrPath, absolute, as_text, find_photos, path_of
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.retrieval import describe_windows
-from toonfit.recording import stamp_of
 from toonfit.search.store import Entry, create_store, open_store
+from toonfit.storage import stamp_of
 
 DEFAULT_NETWORK = "dinov2-small"
 DETAIL = 3  # pixels read for each that the network takes, so that the smallest window is still sharp

@@ -48,7 +48,7 @@ function presentStatus({ state, stage, done, total, error }) {
 export async function enter() {
   const { verdicts, new_verdicts, new_drawings, changes } = await get("lessons");
   const pending = [...(new_verdicts ? ["your review of the photos"] : []), ...new_drawings.map((label) => `your changes to the drawings of ${label}`)];
-  const settled = changes ? "The model has learned all that you have said." : "Accept or correct a few photos first. Five are a good start.";
+  const settled = changes || Object.keys(verdicts).length ? "The model has learned all that you have said." : "Accept or correct a few photos first. Five are a good start.";
   byId("pending").textContent = pending.length ? `Not learned yet: ${pending.join(", and ")}.` : settled;
   if (!running) byId("relearn-badge").textContent = pending.length ? "●" : "";
   byId("said").replaceChildren(...figuresOf(VERDICTS, verdicts));

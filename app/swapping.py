@@ -1,18 +1,38 @@
-"""Putting relearned results in the place of a folder's own, which are kept. Files are only ever renamed."""
+"""Putting new results in the place of a folder's own, which are kept. Files are only ever renamed."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
-from toonfit.results import MANIFEST_FILE, REPORT_FILE, RESULTS_FILE, RESULTS_KIND, THUMBNAILS, read_manifest
-from toonfit.storage import owned_folder, write_bytes
+from toonfit.results import (
+    MANIFEST_FILE,
+    PROVENANCE_FILE,
+    REPORT_FILE,
+    RESULTS_FILE,
+    RESULTS_KIND,
+    THUMBNAILS,
+    read_manifest,
+    write_manifest,
+)
+from toonfit.storage import owned_folder
 
-STAGING = ".relearning"  # a results folder within the results folder, while it is being made
-PREVIOUS = "previous"  # the results before the latest relearning
-RECORD_FILE = "relearned.json"
+PREVIOUS = "previous"  # the results that were last replaced
 _PREVIOUS_KIND = "previous results"
+_STAGING = ".staging"
 _ARRIVING = ".arriving"  # whole results that are to take the folder's place
+
+
+@contextmanager
+def staging_in(folder: Path) -> Iterator[Path]:
+    """A place for a results folder within `folder`, which the caller holds. What is left there is deleted."""
+    shutil.rmtree(folder / _STAGING, ignore_errors=True)
+    try:
+        yield folder / _STAGING
+    finally:
+        shutil.rmtree(folder / _STAGING, ignore_errors=True)
 
 
 def take_place(folder: Path, newcomer: Path) -> None:
@@ -23,7 +43,7 @@ def take_place(folder: Path, newcomer: Path) -> None:
     manifest = msgspec.structs.replace(
         read_manifest(newcomer), photos=here.photos, photos_from_here=here.photos_from_here
     )
-    write_bytes(newcomer / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    write_manifest(newcomer, manifest)
     shutil.rmtree(folder / _ARRIVING, ignore_errors=True)
     _move(newcomer, folder / _ARRIVING)
     _move(folder / PREVIOUS, folder / _ARRIVING / PREVIOUS, results_first=True)  # to be deleted with it
@@ -48,7 +68,7 @@ def _move(source: Path, target: Path, *, results_first: bool = False) -> None:
     """Results leave first or arrive last, so they never lie beside other models. Repeating it finishes it."""
     names = [RESULTS_FILE]
     if (source / MANIFEST_FILE).exists():
-        others = [*(copy.file for copy in read_manifest(source).models), THUMBNAILS, REPORT_FILE, RECORD_FILE]
+        others = [*(copy.file for copy in read_manifest(source).models), THUMBNAILS, REPORT_FILE, PROVENANCE_FILE]
         names = [RESULTS_FILE, *others, MANIFEST_FILE] if results_first else [*others, MANIFEST_FILE, RESULTS_FILE]
     for name in names:
         if (source / name).exists():

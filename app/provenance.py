@@ -1,0 +1,133 @@
+"""What a results folder's models were learned from, so that learning them again forgets nothing."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+from toonfit.features.errors import ToonfitError
+from toonfit.listing import PhotoList, path_of
+from toonfit.pool import Advice
+from toonfit.results import MANIFEST_FILE, PROVENANCE_FILE, Coordinate, Manifest, Results, read_manifest
+from toonfit.storage import digest_of, write_bytes
+
+VERSION = 1
+
+Point: TypeAlias = tuple[Coordinate, Coordinate]
+PadStrokes: TypeAlias = Annotated[list[Annotated[list[Point], Meta(min_length=1)]], Meta(min_length=1)]
+
+
+class Told(Struct, frozen=True):
+    advice: Advice
+    photo: str  # its checksum, since another photo may come to have its name
+
+
+class Brief(Struct, frozen=True):
+    """What `run` was asked to learn from."""
+
+    digest: str = ""  # of the drawings and the options that change a model
+    told: dict[str, dict[str, Told]] = {}  # by --accepted and --outlines; by label, then by photo
+    automatic: bool = True  # whether phase II may choose other photos too
+
+
+class Choices(Struct, frozen=True):
+    """Which drawings a model is to learn from, and the points named on them."""
+
+    left_out: dict[str, bool] = {}  # by drawing
+    pads: dict[str, PadStrokes] = {}  # the drawings made on the pad
+    points: dict[str, dict[str, Point]] = {}  # by name, then by drawing, in its file's pixels; empty once removed
+
+    def __or__(self, later: "Choices") -> "Choices":
+        return Choices(self.left_out | later.left_out, self.pads | later.pads, self.points | later.points)
+
+
+class ChangedPhoto(Struct, frozen=True):
+    image: str
+    change: Literal["found", "lost", "moved"]  # more objects than before, fewer, or other outlines
+    overlap: float  # with the earlier outlines
+
+
+class Changes(Struct, frozen=True):
+    photos: int
+    counts: dict[str, int]  # of each kind of change
+    most_changed: list[ChangedPhoto]
+    agreement: tuple[float, float] | None  # the model's mean overlap with the corrected photos, before and after
+    new_landmarks: list[str]
+    notes: list[str]
+
+
+class Review(Struct, frozen=True):
+    """What relearning has taken in."""
+
+    given: dict[str, Choices] = {}  # by label, before any review
+    learned: dict[str, Choices] = {}
+    corrections: str = ""  # their file's checksum
+    told: dict[str, dict[str, Told]] = {}  # by callers of `relearn`
+    changes: Changes | None = None
+
+
+class Provenance(Struct, frozen=True):
+    brief: Brief = Brief()
+    review: Review | None = None  # None until the models are relearned
+
+
+class _File(Struct):
+    version: int
+    models: list[str]  # their checksums: the file says nothing of any that take their place
+    provenance: Provenance
+
+
+def tell(advice: Mapping[str, Advice], photos: PhotoList) -> dict[str, Told]:
+    """Advice as it is stored: in plain numbers, and tied to each photo's content."""
+    try:
+        plain = msgspec.to_builtins(dict(advice), enc_hook=lambda array: array.tolist())
+        checked = msgspec.convert(plain, dict[str, Advice])
+    except (AttributeError, msgspec.ValidationError) as error:
+        raise ToonfitError(f"The advice is malformed: {error}") from None
+    return {image: Told(one, _checksum(photos, image)) for image, one in checked.items()}
+
+
+def still_true(told: Mapping[str, Told], photos: PhotoList) -> dict[str, Advice]:
+    there = sorted(told.keys() & photos.names)
+    return {image: told[image].advice for image in there if told[image].photo == _checksum(photos, image)}
+
+
+def write_provenance(folder: Path, manifest: Manifest, provenance: Provenance) -> None:
+    write_bytes(folder / PROVENANCE_FILE, msgspec.json.encode(_File(VERSION, manifest.checksums, provenance)) + b"\n")
+
+
+def read_provenance(results: Results) -> Provenance:
+    file = _read(results.folder)
+    return file.provenance if file and file.models == results.manifest.checksums else Provenance()
+
+
+def relearned_in(folder: Path) -> Manifest | None:
+    """The manifest of a folder that holds relearned models, which no command could make again."""
+    file = _read(folder)
+    if not (file and file.provenance.review and (folder / MANIFEST_FILE).exists()):
+        return None
+    manifest = read_manifest(folder)
+    whole = all((folder / copy.file).exists() for copy in manifest.models)
+    return manifest if whole and file.models == manifest.checksums else None
+
+
+def _read(folder: Path) -> _File | None:
+    path = folder / PROVENANCE_FILE
+    if not path.exists():
+        return None
+    try:
+        content = msgspec.json.decode(path.read_text("utf-8-sig"))
+        if content["version"] > VERSION:
+            raise ToonfitError(f"{path} was written by a newer toonfit. Upgrade toonfit to open it.")
+        return msgspec.convert(content, _File)
+    except (ValueError, LookupError, TypeError, RecursionError, msgspec.MsgspecError) as error:
+        raise ToonfitError(f"{path} is damaged: {error}") from None
+
+
+def _checksum(photos: PhotoList, image: str) -> str:
+    try:
+        return digest_of(path_of(photos.root, image))
+    except OSError:
+        return ""  # reading the photo fails too, and that is where the user is told
