@@ -2,7 +2,7 @@ from . import classify as classify
 from . import regions as regions
 from . import search as search
 from . import sketch as sketch
-from .curves import curve as curve
+from .curves.measuring import curve as curve
 from .demonstration import demo as demo
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
@@ -19,7 +19,7 @@ from .model_file import load_model as load_model
 from .model_file import save_model as save_model
 from .pool import Advice as Advice
 from .progress import Note as Note
-from .reproduction import reproduce as reproduce
+from .curves.reproduction import reproduce as reproduce
 from .results import InstanceResult as InstanceResult
 from .results import LandmarkResult as LandmarkResult
 from .results import PhotoResult as PhotoResult

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath
-from toonfit.storage import check_output_file, write_bytes
+from toonfit.storage import check_output_file, check_version, write_bytes
 
 T = TypeVar("T")
 
@@ -54,8 +54,7 @@ class Archive(Generic[T]):
 
     def load(self, path: StrPath) -> T:
         with self._open(Path(path)) as (archive, version):
-            if version > self.version:
-                raise ToonfitError(f"{path} is from a newer toonfit. Upgrade toonfit to open it.")
+            check_version(path, version, self.version)
             if sum(member.file_size for member in archive.infolist()) > self.max_bytes:
                 raise ToonfitError(f"{path} is over the limit of {self.max_bytes >> 20} MB for a {self.kind}.")
             content = msgspec.json.decode(archive.read(_CONTENT))

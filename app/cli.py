@@ -1,15 +1,13 @@
 """The command line. Each module in `commands` adds its own commands, and imports its work only when it runs."""
 
-import importlib
 import logging
-import pkgutil
 import sys
 import warnings
 from typing import Annotated, NoReturn
 
 import typer
 
-from toonfit import commands
+from toonfit.commands import classify, curve, evaluate, export, main_job, regions, review, search, sketch
 from toonfit.console import warn
 from toonfit.features.errors import ToonfitError
 
@@ -38,9 +36,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_toonfit)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in sorted(names, key=lambda name: name != "main_job"):
-        importlib.import_module(f"{commands.__name__}.{name}").register(app)
+    for module in (main_job, review, export, evaluate, curve, regions, classify, search, sketch):
+        module.register(app)
     return app
 
 
@@ -60,7 +57,8 @@ def _toonfit(
     """Show it a few drawings of a thing. It outlines that thing in your photos, with the same landmarks on each.
 
     \b
-    Example:
+    Examples:
+      toonfit demo
       toonfit run drawings/cup photos -o out
 
     Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some inputs were unreadable.

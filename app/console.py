@@ -1,9 +1,11 @@
 """What commands print. Results go to standard output; progress and warnings go to standard error."""
 
+import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from dataclasses import asdict
+from typing import Any, TextIO
 
 from toonfit.progress import Note, Progress, silent
 
@@ -18,16 +20,6 @@ def warn(message: str) -> None:
     _print(message, sys.stderr)
 
 
-def finish(message: str, problems: Iterable[str] = ()) -> None:
-    """Name each unreadable input, print the closing line, and exit with status 3 if there was any."""
-    problems = list(problems)
-    for problem in problems:
-        warn(problem)
-    say(message)
-    if problems:
-        sys.exit(SOME_UNREADABLE)
-
-
 class Notes:
     """A `Notify` that prints each note once, and remembers whether an input was skipped."""
 
@@ -40,9 +32,17 @@ class Notes:
             warn(note.text)
 
     def finish(self, message: str) -> None:
+        """Print the closing line, and exit with status 3 if an input was skipped."""
         say(message)
         if any(note.unreadable for note in self._seen):
             sys.exit(SOME_UNREADABLE)
+
+    def answer(self, records: Sequence[Any] | None, lines: Iterable[str]) -> None:
+        """Finish with dataclasses as JSON, one a line, or else with the lines."""
+        *body, last = lines if records is None else (json.dumps(asdict(record)) for record in records)
+        for line in body:
+            say(line)
+        self.finish(last)
 
 
 def counted(count: int, noun: str) -> str:

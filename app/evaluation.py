@@ -16,7 +16,7 @@ from toonfit.progress import Progress, silent, tracked
 from toonfit.results import PhotoResult, open_results
 from toonfit.transfer import metrics
 from toonfit.transfer.metrics import Recognition, Tally
-from toonfit.truth import Entry, TrueObject, open_truth
+from toonfit.truth import Entry, masks_of, open_truth
 
 MEASURING_SIDE = 1024  # outlines are traced no finer, and a hundred masks of a huge photo would fill the memory
 
@@ -116,7 +116,7 @@ class _Scorer:
         size = result.width, result.height
         zoom = min(1, MEASURING_SIDE / max(*size, 1))
         shape = max(round(result.height * zoom), 1), max(round(result.width * zoom), 1)
-        objects = _of_classes(entry.objects(size, shape) if entry else [], self.classes)
+        objects = entry.objects(size, shape, self.classes) if entry else []
         instances = sorted((one for one in result.instances if one.label in self.labels), key=lambda one: -one.score)
 
         overlaps, distances, tallies = [], [], {}
@@ -124,14 +124,14 @@ class _Scorer:
             mine = [one for one in instances if group in (None, one.label)]
             theirs = [one for one in objects if one.label is None or self.classes[one.label] == group]
             found = [fill([np.array(ring) * zoom for ring in one.outline], shape) for one in mine]
-            true = _masks(theirs, crowd=False)
+            true = masks_of(theirs)
             for wanted, match in zip(true, metrics.match_objects(found, true), strict=True):
                 overlaps.append(match.overlap)
                 if match.found is not None:
                     distances.append(metrics.boundary_distance(found[match.found], wanted) / zoom)
             if all(one.mask is not None for one in theirs):  # or else a right instance would count as false
                 tallies[group or ""] = metrics.tally(
-                    found, [one.score for one in mine], true, _masks(theirs, crowd=True)
+                    found, [one.score for one in mine], true, masks_of(theirs, crowd=True)
                 )
 
         count = sum(not one.crowd for one in objects)
@@ -144,15 +144,7 @@ def _wanted(
     entries: Mapping[str, Entry], classes: Mapping[str, str], result: PhotoResult, shape: tuple[int, ...]
 ) -> list[Mask]:
     entry = entries.get(result.image)
-    return _masks(_of_classes(entry.objects((result.width, result.height), shape) if entry else [], classes), False)
-
-
-def _of_classes(objects: Sequence[TrueObject], classes: Mapping[str, str]) -> list[TrueObject]:
-    return [one for one in objects if one.label is None or one.label in classes]
-
-
-def _masks(objects: Sequence[TrueObject], crowd: bool) -> list[Mask]:
-    return [one.mask for one in objects if one.mask is not None and one.crowd == crowd]
+    return masks_of(entry.objects((result.width, result.height), shape, classes) if entry else [])
 
 
 def _mask_ap(photos: Sequence[Mapping[str, Tally]]) -> MaskAP | None:

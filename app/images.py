@@ -16,9 +16,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from toonfit.features.arrays import Pixels
 from toonfit.features.errors import ToonfitError
-from toonfit.listing import SVG_SUFFIXES, PhotoFile, PhotoList, StrPath, find_drawings, find_photos
-
-__all__ = ["PhotoFile", "PhotoList", "Picture", "Source", "find_drawings", "find_photos", "read_drawing", "read_photo"]
+from toonfit.listing import SVG_SUFFIXES, StrPath
 
 Source: TypeAlias = StrPath | NDArray[Any]  # a file, or a grey, RGB or RGBA array
 

@@ -36,12 +36,17 @@ def named(sources: Sources, find: Callable[[list[StrPath], list[StrPath]], Photo
     if isinstance(sources, Mapping):
         return Named(list(sources), sources.__getitem__)
     if not isinstance(sources, PhotoList):
-        listed = [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else list(sources)
+        listed = as_list(sources)
         if len(paths := paths_in(listed)) < len(listed):
             return named({str(number): source for number, source in enumerate(listed, 1)}, find)
         sources = find(paths, paths_in(apart))
     root = sources.root
     return Named(sources.names, lambda name: path_of(root, name), root)
+
+
+def as_list(sources: Source | Sequence[Source]) -> list[Source]:
+    """An array is one picture, never a list of its rows."""
+    return [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else list(sources)
 
 
 def paths_in(sources: object) -> list[StrPath]:

@@ -1,7 +1,6 @@
 """What is in a model, as data and as a picture."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -9,14 +8,13 @@ import numpy as np
 from msgspec import Struct
 
 from toonfit.features.arrays import Points
-from toonfit.features.errors import ToonfitError
 from toonfit.features.geometry import transform
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.model import Example, Model
 from toonfit.listing import StrPath
 from toonfit.model_file import ModelSource, as_model
 from toonfit.overlay import landmark_colours
-from toonfit.storage import MADE_BY, atomic_write, check_output_file
+from toonfit.sheets import check_picture, new_figure, save_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,17 +82,14 @@ def _summary(example: Example) -> ExampleSummary:
 
 
 def _draw(model: Model, output: StrPath) -> None:
-    from matplotlib.figure import Figure
-
-    path = check_output_file(output)
-    if path.suffix.lower() != ".png":
-        raise ToonfitError(f"The picture is a PNG, so its name must end in .png, which {path} does not.")
+    check_picture(output)
     drawings = [example for example in model.examples if example.figure.drawn]
     photos = [example for example in model.examples if not example.figure.drawn]
     parts = {"Drawings": drawings, "Photos that phase II chose": photos}
     parts = {title: examples for title, examples in parts.items() if examples}
     rows = [1, *(math.ceil(min(len(examples), MOST_PANELS) / COLUMNS) for examples in parts.values())]
-    page = Figure(figsize=(3 * COLUMNS, 3 * sum(rows)), layout="constrained")
+    page = new_figure(3 * COLUMNS, 3 * sum(rows))
+    page.set_layout_engine("constrained")
     top, *sections = page.subfigures(len(rows), squeeze=False, height_ratios=rows).flat
     top.suptitle(f"{model.label}: the mean shape and how it varies", fontweight="bold", parse_math=False)
     _draw_shape(list(top.subplots(1, COLUMNS)), model)
@@ -105,9 +100,7 @@ def _draw(model: Model, output: StrPath) -> None:
             _draw_example(axes, example, model)
     for axes in page.axes:
         axes.set_axis_off()
-    with atomic_write(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
-        page.savefig(file, format="png", dpi=100, metadata={"Software": MADE_BY})
+    save_figure(page, output)
 
 
 def _draw_shape(panels: Sequence["Axes"], model: Model) -> None:

@@ -11,17 +11,13 @@ import msgspec
 from filelock import FileLock
 
 from toonfit.features.errors import ToonfitError
-from toonfit.storage import write_bytes
+from toonfit.storage import Versioned, check_version, write_bytes
 
 Record = TypeVar("Record")
 
 VERSION = 1
 _CLEARED = msgspec.Raw(b"null")
 _PADDING = b" \r\n\0"  # a power cut may leave zeros where a line was to go
-
-
-class _Header(msgspec.Struct):
-    version: int
 
 
 class _Line(msgspec.Struct, forbid_unknown_fields=True):
@@ -82,7 +78,7 @@ class Journal(Generic[Record]):
     def _writing(self) -> Iterator[None]:
         with self._lock, FileLock(self.path.with_name(f".{self.path.name}.lock")):
             if not self.path.exists():
-                write_bytes(self.path, msgspec.json.encode(_Header(VERSION)))
+                write_bytes(self.path, msgspec.json.encode(Versioned(VERSION)))
             self._catch_up()
             yield
 
@@ -116,8 +112,7 @@ class Journal(Generic[Record]):
 
     def _read_header(self, text: bytes) -> int:
         with self._blaming(0):
-            if msgspec.json.decode(text.decode("utf-8-sig"), type=_Header).version > VERSION:
-                raise ToonfitError(f"{self.path} was written by a newer toonfit. Upgrade toonfit to open it.")
+            check_version(self.path, msgspec.json.decode(text.decode("utf-8-sig"), type=Versioned).version, VERSION)
         return len(text)
 
     def _replay(self, line: _Line, offset: int) -> None:

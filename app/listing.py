@@ -1,5 +1,7 @@
 """Finding the pictures in files and folders, and naming them."""
 
+import hashlib
+import heapq
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -62,6 +64,11 @@ def find_photos(
 
 def find_drawings(inputs: StrPath | Iterable[StrPath], exclude: Iterable[StrPath] = ()) -> PhotoList:
     return find_photos(inputs, exclude, PHOTO_SUFFIXES | SVG_SUFFIXES, "drawings")
+
+
+def sample(names: Iterable[str], count: int, seed: int) -> list[str]:
+    """A seeded sample that seldom changes when a photo is added or removed."""
+    return sorted(heapq.nsmallest(count, names, lambda name: hashlib.sha256(f"{seed} {name!a}".encode()).digest()))
 
 
 def absolute(path: StrPath) -> Path:

@@ -18,6 +18,7 @@ Colour: TypeAlias = tuple[int, int, int]
 THUMBNAIL_SIDE = 400
 SURE = 0.3  # a landmark of lower confidence is drawn hollow
 OUTLINE_COLOURS: tuple[Colour, ...] = ((255, 214, 0), (0, 229, 255), (255, 64, 200), (118, 255, 3), (255, 128, 32))
+_QUALITY = 82
 _SHADOW = (20, 20, 20)
 _SHIFT = 4  # bits after the point in the coordinates that OpenCV draws at
 
@@ -42,12 +43,12 @@ class Canvas:
         lines = [self._fixed(ring) for ring in rings]
         cv2.polylines(self.pixels, lines, True, colour, 2, cv2.LINE_AA, _SHIFT)
 
-    def landmarks(self, points: ArrayLike, confidence: Sequence[float] | None = None) -> None:
+    def landmarks(self, points: ArrayLike, confidence: Sequence[float]) -> None:
         """Each landmark has a colour of its own, the same on every photo."""
         centres = self._fixed(points).tolist()
         radius = round(max(self.pixels.shape) / 150 * 2**_SHIFT)
         for place, (centre, colour) in enumerate(zip(centres, landmark_colours(len(centres)), strict=True)):
-            if confidence is None or confidence[place] >= SURE:
+            if confidence[place] >= SURE:
                 cv2.circle(self.pixels, centre, radius + 2**_SHIFT, _SHADOW, -1, cv2.LINE_8, _SHIFT)
                 cv2.circle(self.pixels, centre, radius, colour, -1, cv2.LINE_AA, _SHIFT)
             else:
@@ -59,9 +60,9 @@ class Canvas:
             marks = instance.landmarks
             self.landmarks([(mark.x, mark.y) for mark in marks], [mark.confidence for mark in marks])
 
-    def jpeg(self, quality: int = 82) -> bytes:
+    def jpeg(self) -> bytes:
         blue_first = cv2.cvtColor(self.pixels, cv2.COLOR_RGB2BGR)
-        return cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+        return cv2.imencode(".jpg", blue_first, [cv2.IMWRITE_JPEG_QUALITY, _QUALITY])[1].tobytes()
 
     def _fixed(self, points: ArrayLike) -> Ints:
         centred = np.asarray(points, np.float64).reshape(-1, 2) * self.zoom - 0.5

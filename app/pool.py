@@ -1,8 +1,6 @@
 """The photos that phase II learns from, and what a person has said of them."""
 
-import hashlib
-import heapq
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,14 +12,14 @@ from toonfit.features.maps import Extractor
 from toonfit.images import Picture, read_photo
 from toonfit.inference.scene import SCENE_SIDE, Scene
 from toonfit.inputs import Named, without_notes
-from toonfit.listing import StrPath
+from toonfit.listing import StrPath, sample
 from toonfit.pairing import pair_names
 from toonfit.parallel import Map
 from toonfit.progress import Note, Notify
 from toonfit.results import Coordinate
 from toonfit.tables import read_table, read_text
 from toonfit.transfer.retrain import POOL_LIMIT, Hint
-from toonfit.truth import open_truth
+from toonfit.truth import masks_of, open_truth
 
 MAX_ADVISED = 100  # each costs about 10 MB while learning, and accuracy levels off long before
 
@@ -47,6 +45,13 @@ def read_pool(
     """The advised photos and a sample of the others, so that time and memory are bounded."""
     advised = sample_advised(advice, seed, notify)
     others = sample((name for name in photos.names if name not in advice), POOL_LIMIT, seed)
+    pictures = read_pictures(photos, sorted(advised + others), run, notify)
+    hints = {name: advice[name].hint(pictures[name]) for name in advised if name in pictures}
+    return [Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints
+
+
+def read_pictures(photos: Named, names: Iterable[str], run: Map, notify: Notify) -> dict[str, Picture]:
+    """At the size that is searched. An unreadable one is named and left out."""
 
     def read(name: str) -> tuple[str, Picture] | Note:
         try:
@@ -54,14 +59,7 @@ def read_pool(
         except ToonfitError as error:
             return Note(str(error), unreadable=True)
 
-    pictures = dict(without_notes(run(read, sorted(advised + others)), notify))
-    hints = {name: advice[name].hint(pictures[name]) for name in advised if name in pictures}
-    return [Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints
-
-
-def sample(names: Iterable[str], count: int, seed: int) -> list[str]:
-    """A seeded sample that seldom changes when a photo is added or removed."""
-    return sorted(heapq.nsmallest(count, names, lambda name: hashlib.sha256(f"{seed} {name!a}".encode()).digest()))
+    return dict(without_notes(run(read, names), notify))
 
 
 def sample_advised(names: Iterable[str], seed: int, notify: Notify) -> list[str]:
@@ -78,10 +76,11 @@ def advice_in(
     photos: Named,
     seed: int,
     notify: Notify,
+    among: Collection[str] = (),
 ) -> dict[str, Advice]:
     """What the options --accepted and --outlines say, as far as phase II takes it."""
     advice = {} if accepted is None else accepted_in(accepted, photos)
-    advice |= {} if outlines is None else outlined_in(outlines, label, photos, seed, notify)
+    advice |= {} if outlines is None else outlined_in(outlines, label, photos, seed, notify, among)
     return {name: advice[name] for name in sample_advised(advice, seed, notify)}
 
 
@@ -102,14 +101,25 @@ def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, A
     return dict.fromkeys(paired, Advice())
 
 
-def outlined_in(outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify) -> dict[str, Advice]:
-    """The largest true outline of the thing in each photo that the truth mentions, or that the thing is absent."""
-    truth = open_truth(outlines)
+def outlined_in(
+    outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify, among: Collection[str] = ()
+) -> dict[str, Advice]:
+    """The largest true outline of the thing in each photo that the truth mentions, or that the thing is absent.
+
+    `among` holds the labels of all the things that are learned together. Several pair with the truth's only by name.
+    """
+    truth, labels = open_truth(outlines), among or [label]
+    if len(labels) > 1 and not truth.labels:
+        raise ToonfitError(f"{outlines} names no classes, so it cannot say which of {', '.join(labels)} it outlines.")
     try:
-        classes = truth.classes_for([label])
+        classes = [name for name, own in truth.classes_for(labels).items() if own == label]
     except ToonfitError:
+        remedy = "Choose one with --name" if len(labels) == 1 else "Name the drawings' subfolders after them"
         listed = ", ".join(sorted(truth.labels))
-        raise ToonfitError(f"{outlines} has no category {label}. Choose one with --name: {listed}.") from None
+        raise ToonfitError(f"{outlines} has no category {' or '.join(labels)}. {remedy}: {listed}.") from None
+    if truth.labels and not classes:
+        notify(Note(f"{outlines} has no category {label}, so that is learned without outlines."))
+        return {}
     entries, advice = truth.pair(photos.names, photos.root), {}
     for name in sample_advised(entries, seed, notify):
         try:
@@ -117,9 +127,8 @@ def outlined_in(outlines: StrPath, label: str, photos: Named, seed: int, notify:
         except ToonfitError as error:
             notify(Note(str(error), unreadable=True))
             continue
-        objects = entries[name].objects((picture.width, picture.height), picture.pixels.shape)
-        objects = [one for one in objects if one.label is None or one.label in classes]
-        masks = [one.mask for one in objects if one.mask is not None and not one.crowd]
+        objects = entries[name].objects((picture.width, picture.height), picture.pixels.shape, classes)
+        masks = masks_of(objects)
         rings = rings_of(max(masks, key=np.count_nonzero)) if masks else []
         if masks or not any(one.crowd for one in objects):
             advice[name] = Advice(bool(objects), [(ring * picture.scale).round(2).tolist() for ring in rings])

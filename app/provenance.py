@@ -11,7 +11,7 @@ from toonfit.features.errors import ToonfitError
 from toonfit.listing import PhotoList, path_of
 from toonfit.pool import Advice
 from toonfit.results import MANIFEST_FILE, PROVENANCE_FILE, Coordinate, Manifest, Results, read_manifest
-from toonfit.storage import digest_of, write_bytes
+from toonfit.storage import digest_of, read_json, write_bytes
 
 VERSION = 1
 
@@ -115,15 +115,7 @@ def relearned_in(folder: Path) -> Manifest | None:
 
 def _read(folder: Path) -> _File | None:
     path = folder / PROVENANCE_FILE
-    if not path.exists():
-        return None
-    try:
-        content = msgspec.json.decode(path.read_text("utf-8-sig"))
-        if content["version"] > VERSION:
-            raise ToonfitError(f"{path} was written by a newer toonfit. Upgrade toonfit to open it.")
-        return msgspec.convert(content, _File)
-    except (ValueError, LookupError, TypeError, RecursionError, msgspec.MsgspecError) as error:
-        raise ToonfitError(f"{path} is damaged: {error}") from None
+    return read_json(path, _File, VERSION) if path.exists() else None
 
 
 def _checksum(photos: PhotoList, image: str) -> str:

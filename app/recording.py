@@ -23,14 +23,13 @@ from toonfit.results import (
     THUMBNAILS,
     Manifest,
     ModelCopy,
-    NewerResultsError,
     decode_result,
     encode_result,
     read_manifest,
     thumbnail_of,
     write_manifest,
 )
-from toonfit.storage import atomic_write, stamp_of, write_bytes
+from toonfit.storage import NewerFileError, atomic_write, stamp_of, write_bytes
 
 
 class Recording:
@@ -95,7 +94,7 @@ class Recording:
     def _continues(self) -> bool:
         try:
             earlier = read_manifest(self._folder)
-        except NewerResultsError:
+        except NewerFileError:
             raise
         except (ToonfitError, FileNotFoundError):
             return False

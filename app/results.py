@@ -11,7 +11,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath, path_of
-from toonfit.storage import write_bytes
+from toonfit.storage import read_json, write_bytes
 
 if TYPE_CHECKING:
     from toonfit.landmarks.model import Model
@@ -87,14 +87,6 @@ class Manifest(Struct, frozen=True):
     @property
     def checksums(self) -> list[str]:
         return [copy.sha256 for copy in self.models]
-
-
-class _Versioned(Struct):
-    version: int
-
-
-class NewerResultsError(ToonfitError):
-    pass
 
 
 decode_result = msgspec.json.Decoder(PhotoResult).decode
@@ -175,11 +167,4 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST_FILE
-    try:
-        text = path.read_text("utf-8-sig")
-        if msgspec.json.decode(text, type=_Versioned).version > MANIFEST_VERSION:
-            raise NewerResultsError(f"{folder} was written by a newer toonfit. Upgrade toonfit to open it.")
-        return msgspec.json.decode(text, type=Manifest)
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise ToonfitError(f"{path} is damaged: {error}") from None
+    return read_json(folder / MANIFEST_FILE, Manifest, MANIFEST_VERSION)

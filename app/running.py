@@ -63,7 +63,7 @@ def run(
     pool, labels = named(listed, find_photos), {as_label(label): own for label, own in classes.items()}
     if len(labels) < len(classes):
         raise ToonfitError(f"Two subfolders of {drawings} have names that differ only in spaces. Rename one.")
-    told = {label: tell(advice_in(accepted, outlines, label, pool, seed, notify), listed) for label in labels}
+    told = {label: tell(advice_in(accepted, outlines, label, pool, seed, notify, labels), listed) for label in labels}
     drawn = {
         label: learn(
             own,

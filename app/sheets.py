@@ -1,4 +1,4 @@
-"""Pictures of the companions' results: sheets of captioned thumbnails, and charts."""
+"""PNG files for people to look at: sheets of captioned thumbnails, and charts."""
 
 import io
 import textwrap

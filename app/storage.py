@@ -1,4 +1,4 @@
-"""Writing files and folders without ever harming what is there, and telling whether a file has changed."""
+"""Our files: writing them without ever harming what is there, reading them, and telling whether one has changed."""
 
 import hashlib
 import os
@@ -6,17 +6,43 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from toonfit.features.errors import ToonfitError
 from toonfit.listing import OWNER_FILE, PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath
 
+T = TypeVar("T")
+
 MADE_BY = "Made by toonfit"  # in the header of a picture written outside our folders, so that it may be replaced
 _LOCK_FILE = ".toonfit.lock"
 _PARTIAL = ".toonfit-partial"
 _LITTER = {OWNER_FILE, _LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+class NewerFileError(ToonfitError):
+    pass
+
+
+def check_version(path: StrPath, version: int, newest: int) -> None:
+    if version > newest:
+        raise NewerFileError(f"{path} is from a newer toonfit. Upgrade toonfit to open it.")
+
+
+class Versioned(msgspec.Struct):
+    version: int
+
+
+def read_json(path: Path, kind: type[T], newest: int) -> T:
+    """A JSON file of ours, unless its version is past the `newest` that this release knows."""
+    try:
+        text = path.read_text("utf-8-sig")
+        check_version(path, msgspec.json.decode(text, type=Versioned).version, newest)
+        return msgspec.json.decode(text, type=kind)
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise ToonfitError(f"{path} is damaged: {error}") from None
 
 
 @contextmanager

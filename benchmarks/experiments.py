@@ -12,10 +12,10 @@ import time
 from pathlib import Path
 
 from toonfit.commands.curve import numbers_in
-from toonfit.curve_report import DRAWS_HEADER, summary_of, write_curve
-from toonfit.curves import DRAWS, ROUNDS, WRONG_PERCENTS, experiments_in
+from toonfit.curves.measuring import DRAWS, ROUNDS, WRONG_PERCENTS, experiments_in
+from toonfit.curves.report import DRAWS_HEADER, summary_of, write_curve
+from toonfit.curves.reproduction import Subject, curves_of, joined
 from toonfit.listing import find_photos
-from toonfit.reproduction import Subject, curves_of, joined
 from toonfit.tables import read_table
 from toonfit.transfer.curves import Curve, Measurement
 

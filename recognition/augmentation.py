@@ -11,7 +11,6 @@ from toonfit.features.views import unit
 CROP_SIDE = 2 / 3  # theirs: four ninths of the area
 ROTATION = 20  # degrees
 POWER = 0.5
-VIEW_COUNT = 8
 
 
 def views_of(image: Pixels) -> Iterator[Pixels]:

@@ -25,7 +25,6 @@ NARROWEST = 0.025  # of the photo's longer side
 @dataclass(frozen=True)
 class Proposals:
     boxes: Floats  # (n, 4) left, top, right and bottom, as shares of the photo's width and height; best first
-    scores: Floats  # (n,) how much each stands out from its surroundings
     considered: int
 
 
@@ -47,7 +46,7 @@ def propose(image: Pixels, cells: Floats, count: int) -> Proposals:
     order = np.argsort(-scores, kind="stable")
     order = order[(sides.min(axis=1) >= min(NARROWEST, sides.max(axis=0).min()))[order]]
     kept = order[distinct(boxes[order], SAME_BOX, count)]
-    return Proposals(boxes[kept], scores[kept], len(np.unique(boxes, axis=0)))
+    return Proposals(boxes[kept], len(np.unique(boxes, axis=0)))
 
 
 def _segment(image: Pixels, cells: Floats) -> _Segments:

@@ -24,6 +24,11 @@ def toy(tmp_path):
     return write_network(tmp_path / "network")
 
 
+def test_a_lone_array_is_one_example_and_not_a_list_of_its_rows(toy):
+    model = classify.train({colour: stripes(colour) for colour in COLOURS}, network=toy)
+    assert model.examples == len(COLOURS)
+
+
 def write_classes(folder, counts=(3, 3, 3), names=COLOURS):
     for colour, name, count in zip(COLOURS, names, counts, strict=False):
         for seed in range(count):

@@ -14,8 +14,8 @@ from scipy import stats
 from scipy.io import savemat
 
 import toonfit
-from toonfit import curves, reproduction
 from toonfit.commands.curve import Experiment
+from toonfit.curves import measuring, reproduction
 from toonfit.evaluation import evaluate
 from toonfit.features.errors import ToonfitError
 from toonfit.features.geometry import rings_of
@@ -49,7 +49,7 @@ def data(tmp_path):
 
 
 def measure(data, **options):
-    return curves.curve(**(vars(data) | QUICK | options))
+    return measuring.curve(**(vars(data) | QUICK | options))
 
 
 def arguments(data):
@@ -131,7 +131,7 @@ def test_auto_does_not_open_the_pools_truth(data, lessons, tmp_path):
 
 
 def test_a_view_that_one_trial_computes_is_not_given_to_another():
-    scene = trials.Scene("fish", np.array(fish_and_mask(0)[0]), curves.extractor_for("classic", None))
+    scene = trials.Scene("fish", np.array(fish_and_mask(0)[0]), measuring.extractor_for("classic", None))
     box = np.array([[60.0, 60], [200, 150]])
     mine, theirs = scene.fork(), scene.fork()
     assert mine.close_up(box, 0) is mine.close_up(box + 1, 0) is not theirs.close_up(box + 1, 0)
@@ -190,7 +190,7 @@ def test_the_source_of_shape_and_the_agreement_of_two_truths(data, fish_file, tm
     ]
     found = measure(data, experiments=["source", "class-to-class"], points=[1], start=fish_file, second_truth=second)
     overlaps = {point.line: point.overlap for curve in found.values() for point in curve.points}
-    assert overlaps.pop(curves.AGREEMENT) == pytest.approx(np.mean(shares), abs=0.005)
+    assert overlaps.pop(measuring.AGREEMENT) == pytest.approx(np.mean(shares), abs=0.005)
     assert set(overlaps) == {"drawings", "true outlines", "from drawings, AUTO", "from another class, AUTO"}
     assert min(overlaps.values()) > 0.7
 
@@ -211,7 +211,7 @@ def test_copies_of_test_photos_leave_the_pool(data, lessons):
         (["--points", "0,5"], 1, "too few for a point at 5"),
         (["--points", "3-1"], 2, "such as 0-3,5,10"),
         (["-e", "selection"], 1, "--outlines"),
-        (["-e", "class-to-class"], 1, "--start"),
+        (["-e", "class-to-class"], 1, "--from"),
         (["-e", "self-training"], 1, "--wrong-photos"),
         (["--photos", "test"], 1, "0 readable photos that are not test photos"),
         (["-o", "photos"], 1, "did not make"),
@@ -230,7 +230,7 @@ def test_one_folder_gathers_several_experiments(data, lessons, tmp_path):
 
 
 def test_the_command_offers_every_experiment():
-    assert [one for one in Experiment if curves.experiments_in(one) == [one]] == curves.experiments_in("all")
+    assert [one for one in Experiment if measuring.experiments_in(one) == [one]] == measuring.experiments_in("all")
 
 
 def test_the_band_is_students_interval_of_the_mean_over_classes():
@@ -261,7 +261,7 @@ def test_caltech_as_it_is_distributed(command, tmp_path, lessons):
     status, _, errors = command("reproduce", root.parent, "--drawings", tmp_path / "drawn", *options)
     assert status == 0, errors
     assert {path.stem.removesuffix("-classic") for path in (tmp_path / "out").glob("*.svg")} == set(
-        curves.experiments_in("all")
+        measuring.experiments_in("all")
     )
     rows = list(csv.DictReader((tmp_path / "out/selection-classic-draws.csv").read_text().splitlines()))
     assert {row["class"] for row in rows} == set(drawn) and min(float(row["overlap"]) for row in rows) > 0.7

@@ -8,7 +8,7 @@ import skimage.data
 from toy_network import FILTERS, write_network
 
 from toonfit import ToonfitError, classify
-from toonfit.companion_options import NETWORKS
+from toonfit.commands.options import NETWORKS
 from toonfit.features import encoders, vector_cache
 from toonfit.features.convnets import ConvNet
 from toonfit.features.encoders import Encoder

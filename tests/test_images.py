@@ -16,7 +16,8 @@ from PIL import Image, ImageOps
 from scenery import damaged, fish_photo, python
 
 from toonfit import ToonfitError
-from toonfit.images import find_photos, read_drawing, read_photo
+from toonfit.images import read_drawing, read_photo
+from toonfit.listing import find_photos
 from toonfit.storage import owned_folder
 
 RGB = np.array(Image.fromarray(fish_photo(0)).reduce(2))

@@ -158,6 +158,23 @@ def test_run_gives_each_subfolder_its_model_and_points_and_skips_the_drawings(fi
     assert len(list(results)) == 4
 
 
+def test_with_several_classes_true_outlines_teach_only_the_class_that_they_name(fish_photos, tmp_path, monkeypatch):
+    for label in ("cod", "carp"):
+        write_fish_drawings(tmp_path / "drawings" / label)
+    shape = {"label": "Cod", "points": [[20, 10], [60, 10], [60, 30]]}
+    (tmp_path / "0.json").write_text(json.dumps({"shapes": [shape], "imagePath": "0.png"}))
+    Image.new("1", (300, 210)).save(tmp_path / "0.png")
+    hinted = {}
+    monkeypatch.setattr(
+        learning, "retrain", lambda model, _, hints, **__: hinted.update({model.label: list(hints)}) or model
+    )
+    arguments = tmp_path / "drawings", fish_photos, tmp_path / "out"
+    toonfit.run(*arguments, outlines=tmp_path / "0.json", features="classic")
+    assert hinted == {"carp": [], "cod": ["0.png"]}
+    with pytest.raises(ToonfitError, match="names no classes"):
+        toonfit.run(*arguments, outlines=tmp_path / "0.png", features="classic")
+
+
 def test_learn_asks_whether_subfolders_show_one_thing(tmp_path):
     for style in ("pen", "paint"):
         write_fish_drawings(tmp_path / style)

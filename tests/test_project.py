@@ -26,7 +26,9 @@ def imported_by(path):
 
 def commands_in(group, path=()):
     for name, command in group.commands.items():
-        yield from commands_in(command, (*path, name)) if hasattr(command, "commands") else [(*path, name)]
+        yield (*path, name)
+        if hasattr(command, "commands"):
+            yield from commands_in(command, (*path, name))
 
 
 @pytest.mark.parametrize("layer", LEVELS)

@@ -18,6 +18,7 @@ from made_results import instance, photo, rectangle
 from PIL import Image
 from reviewing import ODD_NAME, Client, copy_of, reviewed, run_folder
 from scenery import contents, fish_drawing, python
+from waitress.trigger import trigger
 
 import toonfit
 from toonfit import swapping
@@ -154,6 +155,19 @@ def test_a_correction_outlasts_the_server_and_a_rerun(out, fish_model, stop, sta
         assert api("photo", image="0.png")["result"]["instances"][0]["box"] == [10, 20, 40, 60]
         assert api("drawings", label="fish")["drawings"][0]["points"] == {"eye": [50, 50]}
         assert api("lessons")["new_drawings"] == ["fish"]
+
+
+def test_it_stops_cleanly_when_its_loop_wakes_just_before_it_is_told_to(out, monkeypatch):
+    def after_an_earlier_pull(self):
+        pull(self)
+        loop.join()
+        pull(self)
+
+    pull = trigger._physical_pull
+    with serving(out) as address:
+        [loop] = [thread for thread in threading.enumerate() if thread.name == "toonfit-review"]
+        monkeypatch.setattr(trigger, "_physical_pull", after_an_earlier_pull)
+    socket.create_server(("127.0.0.1", Client(address).port)).close()  # the port is free again
 
 
 def test_the_command_names_what_is_wrong(command, out, api, tmp_path):

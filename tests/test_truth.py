@@ -83,11 +83,11 @@ def full_mask(folder):
     return folder / "image_1.png"
 
 
-def test_coco_polygons_run_lengths_crowds_boxes_and_keypoints(tmp_path):
+def test_coco_polygons_run_lengths_crowds_and_boxes(tmp_path):
     *outlined, boxed = objects_of(full_coco(tmp_path))
     assert_masks(outlined, mask_of(ONE), mask_of(OTHER), mask_of((1, 0, 3, HEIGHT)))
     assert [(one.label, one.crowd) for one in outlined] == [("Kite", False), ("sea_gull", False), ("Kite", True)]
-    assert (outlined[0].landmarks, boxed.mask) == ({"nose": (12, 24)}, None)
+    assert boxed.mask is None
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -101,7 +101,7 @@ def test_labelme_groups_points_and_other_shapes(tmp_path):
     grouped, painted, circle, boxed = objects_of(tmp_path)
     assert_masks([grouped, painted], mask_of(ONE), mask_of(OTHER))
     assert circle.mask.sum() == pytest.approx(np.pi * 400, rel=0.02)
-    assert (grouped.landmarks, painted.landmarks, boxed.mask) == ({"nose": (12, 24)}, {}, None)
+    assert boxed.mask is None
 
 
 @pytest.mark.parametrize("write", [full_coco, full_labelme, full_mat, full_mask])

@@ -17,13 +17,14 @@ from toonfit.console import counted
 from toonfit.corrections import Corrections
 from toonfit.features.errors import ToonfitError
 from toonfit.images import Source
+from toonfit.inputs import as_list
 from toonfit.listing import StrPath, find_drawings, find_photos
 from toonfit.pairing import pair_names
 from toonfit.progress import Note, Notify
 from toonfit.results import MANIFEST_FILE, RESULTS_FILE, open_results
 from toonfit.tables import Row, read_table
 
-Examples: TypeAlias = StrPath | Sequence[StrPath] | Mapping[str, Sequence[Source]]
+Examples: TypeAlias = StrPath | Sequence[StrPath] | Mapping[str, Source | Sequence[Source]]
 
 # For each picture's name, the labels of each instance by its number; None stands for the whole picture.
 _Table: TypeAlias = dict[str, dict[int | None, list[str]]]
@@ -44,7 +45,7 @@ def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[S
         return [
             Subject(f"{label} {number}", source, (label,))
             for label, sources in examples.items()
-            for number, source in enumerate([sources] if isinstance(sources, str | os.PathLike) else sources, 1)
+            for number, source in enumerate(as_list(sources), 1)
         ]
     folders = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     if labels:

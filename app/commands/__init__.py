@@ -1,1 +1,1 @@
-"""One module for each group of commands."""
+"""One module for each group of commands, and the options that they share."""

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from toonfit import companion_options as shared
-from toonfit import options
+from toonfit.commands import options
 from toonfit.console import Notes, counted, progress_bars, say
 
 
@@ -22,19 +21,27 @@ class MethodChoice(StrEnum):
 
 
 Examples = Annotated[
-    list[Path], Argument(metavar="DIR...", help="Folders with a subfolder for each class, or localize's results.")
+    list[Path], Argument(metavar="DIR", help="Folders with a subfolder for each class, or localize's results.")
 ]
 Labels = Annotated[
     Path | None,
-    Option(metavar="PATH", help="A CSV with the columns image and label, or a folder of VOC XML, for the subfolders."),
+    Option(metavar="PATH", help="In place of subfolders: a CSV of image and label, or a folder of VOC XML."),
 ]
-Model = Annotated[Path, Option("-m", "--model", metavar="FILE", help="A classifier that train wrote.")]
+Model = Annotated[Path, Option("-m", "--model", metavar="MODEL", help="A classifier that train wrote.")]
 Method = Annotated[MethodChoice, Option(help="A linear SVM, or a new fully connected head.")]
 Augment = Annotated[bool, Option("--augment", help="Add crops, rotations and a power transform: 8 times the work.")]
 
+_HELP = """Classify pictures, or the instances that localize found.
+
+\b
+Example:
+  toonfit classify train drawings -o things.classifier
+  toonfit classify predict photos -m things.classifier
+"""
+
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="Classify pictures, or the instances that localize found.")
+    group = typer.Typer(no_args_is_help=True, help=_HELP)
     for command in (train, predict, evaluate, styles):
         group.command()(command)
     app.add_typer(group, name="classify")
@@ -45,7 +52,7 @@ def train(
     output: options.OutputFile,
     labels: Labels = None,
     classifier: Method = MethodChoice.svm,
-    network: shared.TrainingNetwork = None,
+    network: options.TrainingNetwork = None,
     augment: Augment = False,
     no_shape: Annotated[bool, Option("--no-shape", help="Of found instances, learn the looks alone.")] = False,
     weights: options.Weights = None,
@@ -82,13 +89,13 @@ def train(
 
 
 def predict(
-    photos: Annotated[list[Path], Argument(metavar="PHOTOS...", help="Photos, folders, or localize's results.")],
+    photos: Annotated[list[Path], Argument(metavar="PHOTOS", help="Photos, folders, or localize's results.")],
     model: Model,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FILE", help="The CSV to write.  [default: print the labels]")
     ] = None,
-    picture: shared.Picture = None,
-    network: shared.MovedNetwork = None,
+    picture: options.Picture = None,
+    network: options.MovedNetwork = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -124,8 +131,8 @@ def evaluate(
     examples: Examples,
     model: Model,
     labels: Labels = None,
-    picture: shared.Picture = None,
-    network: shared.MovedNetwork = None,
+    picture: options.Picture = None,
+    network: options.MovedNetwork = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
@@ -153,20 +160,19 @@ def evaluate(
         )
     lines = [f"{precision:.3f}  {label}" for label, precision in scores.average_precision.items()]
     overall = f"Accuracy {scores.accuracy:.3f}, mean average precision {scores.mean_average_precision:.3f}"
-    shared.answer(
+    notes.answer(
         [scores] if json else None,
         ["Average precision:", *lines, f"{overall}, on {counted(scores.examples, 'example')}."],
-        notes,
     )
 
 
 def styles(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR...", help="A folder for each style, with a subfolder for each class.")
+        list[Path], Argument(metavar="DIR", help="A folder for each style, with a subfolder for each class.")
     ],
-    picture: shared.Picture = None,
+    picture: options.Picture = None,
     classifier: Method = MethodChoice.svm,
-    network: shared.TrainingNetwork = None,
+    network: options.TrainingNetwork = None,
     augment: Augment = False,
     weights: options.Weights = None,
     seed: options.Seed = 0,
@@ -198,4 +204,4 @@ def styles(
     rows = {"trained on": matrix.styles} | {name: [f"{x:.3f}" for x in row] for name, row in matrix.accuracy.items()}
     width = max(map(len, rows)) + 2
     lines = ["".join(cell.ljust(width) for cell in (name, *row)).rstrip() for name, row in rows.items()]
-    shared.answer([matrix] if json else None, lines, notes)
+    notes.answer([matrix] if json else None, lines)

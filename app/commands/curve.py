@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from toonfit import options
+from toonfit.commands import options
+from toonfit.commands.options import FeatureChoice
 from toonfit.console import Notes, progress_bars, say
-from toonfit.options import FeatureChoice
 
 if TYPE_CHECKING:
     from toonfit.transfer.curves import Curve
@@ -41,7 +41,12 @@ Experiments = Annotated[
 ]
 Selections = Annotated[
     list[Selection] | None,
-    Option(case_sensitive=False, help="How phase II gets its photos. May be repeated.  [default: auto]"),
+    Option(
+        metavar="NAME",
+        case_sensitive=False,
+        help="Learn from the photos that score best (auto), that a person chose (picked) or outlined (hand). "
+        "May be repeated.  [default: auto]",
+    ),
 ]
 Points = Annotated[str | None, Option(metavar="LIST", help="Numbers of photos, such as 0-10.  [default: 0-3,5,7,10]")]
 Rounds = Annotated[str | None, Option(metavar="LIST", help="Numbers of rounds, for rounds.  [default: 0-5]")]
@@ -49,7 +54,9 @@ WrongPercents = Annotated[
     str | None, Option(metavar="LIST", help="Shares of the pool, for wrong-photos.  [default: 0,25,50,75]")
 ]
 Draws = Annotated[int, Option(min=2, metavar="N", help="Seeded draws from the pool.")]
-Start = Annotated[Path | None, Option(metavar="PATH", help="Another class's model or drawings, for class-to-class.")]
+Start = Annotated[
+    Path | None, Option("--from", metavar="PATH", help="Another class's model or drawings, for class-to-class.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -61,7 +68,9 @@ def curve(
     drawings: options.Drawings,
     photos: Annotated[Path, Option(metavar="DIR", help="The pool: photos to learn from.")],
     test: Annotated[Path, Option(metavar="DIR", help="Other photos, to score on.")],
-    truth: Annotated[Path, Option(metavar="PATH", help="The test photos' outlines, as evaluate reads them.")],
+    truth: Annotated[
+        Path, Option("--truth", metavar="TRUTH", help="The test photos' outlines, as evaluate reads them.")
+    ],
     output: options.OutputFolder,
     experiment: Experiments = None,
     selection: Selections = None,
@@ -72,7 +81,7 @@ def curve(
         Path | None, Option(metavar="FILE", help="PICKED takes the photos listed here, instead of choosing by truth.")
     ] = None,
     second_truth: Annotated[
-        Path | None, Option(metavar="PATH", help="Other outlines of the test photos, for a line of their agreement.")
+        Path | None, Option(metavar="TRUTH", help="Other outlines of the test photos, for a line of their agreement.")
     ] = None,
     start: Start = None,
     wrong_photos: Annotated[
@@ -100,7 +109,7 @@ def curve(
       toonfit curve drawings/cup --photos pool --test test --truth test.json -o curves
     """
     grid, notes = _grid(points=points, rounds=rounds, wrong_percents=wrong_percents), Notes()
-    from toonfit.curves import curve
+    from toonfit.curves.measuring import curve
 
     with progress_bars() as progress:
         curves = curve(
@@ -139,7 +148,8 @@ def reproduce(
     output: options.OutputFolder,
     experiment: Experiments = None,
     classes: Annotated[
-        list[str] | None, Option("--class", metavar="NAME", help="May be repeated.  [default: all that are drawn]")
+        list[str] | None,
+        Option("--class", metavar="NAME", help="A class to run. May be repeated.  [default: all that are drawn]"),
     ] = None,
     drawings: Annotated[
         Path | None, Option(metavar="DIR", help="A subfolder of drawings for each class.  [default: toonfit's own]")
@@ -164,7 +174,7 @@ def reproduce(
       toonfit reproduce caltech-101 -o curves
     """
     grid, notes = _grid(points=points, rounds=rounds, wrong_percents=wrong_percents), Notes()
-    from toonfit.reproduction import reproduce
+    from toonfit.curves.reproduction import reproduce
 
     with progress_bars() as progress:
         curves = reproduce(
@@ -203,7 +213,7 @@ def _grid(**lists: str | None) -> dict[str, Any]:
 
 
 def _close(curves: Iterable["Curve"], output: Path, notes: Notes) -> None:
-    from toonfit.curve_report import summary_of
+    from toonfit.curves.report import summary_of
 
     for curve in curves:
         for line in summary_of(curve):

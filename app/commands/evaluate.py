@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from toonfit import options
+from toonfit.commands import options
 from toonfit.console import progress_bars, say
 
 
@@ -18,7 +18,11 @@ def evaluate(
     results: options.ResultsFolder,
     truth: Annotated[
         Path,
-        Option(metavar="PATH", help="COCO JSON, or a folder of masks, LabelMe files or Caltech-101 .mat outlines."),
+        Option(
+            "--truth",
+            metavar="TRUTH",
+            help="COCO JSON, or a folder of masks, LabelMe files or Caltech-101 .mat outlines.",
+        ),
     ],
     output: Annotated[
         Path | None,

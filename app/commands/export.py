@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from toonfit import options
-from toonfit.console import counted, finish, progress_bars, warn
+from toonfit.commands import options
+from toonfit.console import Notes, counted, progress_bars, warn
 from toonfit.exports import DEFAULT_VALIDATION, Format
+from toonfit.progress import Note
 
 
 def register(app: typer.Typer) -> None:
@@ -65,7 +66,10 @@ def export(
     message = f"Wrote {counted(done.objects, 'object')} in {counted(done.photos, 'photo')} to {done.folder}."
     if done.left_out:
         message += f" Left out {counted(len(done.left_out), 'photo')}: see {done.folder / exporting.LEFT_OUT_FILE}."
-    finish(message, done.unreadable)
+    notes = Notes()
+    for problem in done.unreadable:
+        notes(Note(problem, unreadable=True))
+    notes.finish(message)
 
 
 def _number_or_file(text: str | None) -> float | str | None:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from toonfit import options
+from toonfit.commands import options
+from toonfit.commands.options import FeatureChoice
 from toonfit.console import Notes, counted, progress_bars, say, warn
-from toonfit.options import FeatureChoice
 from toonfit.progress import Progress
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MIN_SCORE = 0.5  # inference.instance.DEFAULT_MIN_SCORE, which --help must not import
 
-Name = Annotated[str | None, Option(metavar="TEXT", help="The thing's label.  [default: the drawings' name]")]
+Name = Annotated[str | None, Option("--name", metavar="NAME", help="The thing's label.  [default: the drawings' name]")]
 Landmarks = Annotated[
     Path | None,
     Option(metavar="FILE", help="Points named on a drawing: LabelMe JSON, or a CSV of drawing, name, x, y."),
@@ -80,6 +80,9 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Learn from drawings and photos, then localize those photos.
+
+    Open report.html in the output folder to see the results.
+    Run again, it continues where it stopped, and keeps what you corrected and relearned in review.
 
     \b
     Example:

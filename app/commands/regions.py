@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from toonfit import companion_options as shared
-from toonfit import options
+from toonfit.commands import options
 from toonfit.console import Notes, counted, progress_bars
 
 
@@ -21,7 +20,7 @@ def regions(
     draw_network: Annotated[
         bool, Option("--draw-network", help="Also draw the filters, the feature maps and a region's vector.")
     ] = False,
-    network: shared.Network = None,
+    network: options.Network = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from toonfit import options
+from toonfit.commands import options
 from toonfit.console import say
 from toonfit.features.errors import ToonfitError
 

@@ -6,13 +6,20 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-from toonfit import companion_options as shared
-from toonfit import options
+from toonfit.commands import options
 from toonfit.console import Notes, counted, progress_bars
+
+_HELP = """Find photos by a photo, a crop or a drawing.
+
+\b
+Example:
+  toonfit search index photos -o photos.index
+  toonfit search query photos.index crop.png
+"""
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="Find photos by a photo, a crop or a drawing.")
+    group = typer.Typer(no_args_is_help=True, help=_HELP)
     for command in (index, query):
         group.command()(command)
     app.add_typer(group, name="search")
@@ -21,7 +28,7 @@ def register(app: typer.Typer) -> None:
 def index(
     photos: options.Photos,
     output: options.OutputFile,
-    network: shared.Network = None,
+    network: options.Network = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -44,10 +51,10 @@ def index(
 
 def query(
     index: Annotated[Path, Argument(metavar="INDEX", help="The file that search index wrote.")],
-    queries: Annotated[list[Path], Argument(metavar="QUERY...", help="Photos, crops or drawings.")],
-    top: shared.Top = 10,
-    picture: shared.Picture = None,
-    network: shared.MovedNetwork = None,
+    queries: Annotated[list[Path], Argument(metavar="QUERY", help="Photos, crops or drawings.")],
+    top: options.Top = 10,
+    picture: options.Picture = None,
+    network: options.MovedNetwork = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
@@ -69,4 +76,4 @@ def query(
         for one in answers
         for line in (one.query, *(f"  {match.score:.3f}  {match.image}" for match in one.matches))
     )
-    shared.answer(answers if json else None, lines, notes)
+    notes.answer(answers if json else None, lines)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from toonfit import companion_options as shared
-from toonfit import options
+from toonfit.commands import options
 from toonfit.console import Notes, counted, progress_bars
 
 if TYPE_CHECKING:
@@ -21,11 +20,19 @@ class MethodChoice(StrEnum):
 
 
 Library = Annotated[Path, Argument(metavar="LIBRARY", help="The library's file.")]
-Sketches = Annotated[list[Path], Argument(metavar="FILE...", help="Quick, Draw! ndjson, SVG, images, or folders.")]
+Sketches = Annotated[list[Path], Argument(metavar="FILE", help="Quick, Draw! ndjson, SVG, images, or folders.")]
+
+_HELP = """File albums under sketches, and find them by sketching.
+
+\b
+Example:
+  toonfit sketch add my.library boat.png --album Sailing
+  toonfit sketch query my.library scribble.png
+"""
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, help="File albums under sketches, and find them by sketching.")
+    group = typer.Typer(no_args_is_help=True, help=_HELP)
     for command in (add, query, confirm):
         group.command()(command)
     app.add_typer(group, name="sketch")
@@ -40,7 +47,7 @@ def add(
     attach: Annotated[
         list[Path] | None, Option(metavar="PATH", help="A file or folder that belongs to the album. May be repeated.")
     ] = None,
-    network: shared.Network = None,
+    network: options.Network = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -72,9 +79,9 @@ def query(
     library: Library,
     sketches: Sketches,
     method: Annotated[MethodChoice, Option(help="marqs is the paper's four features alone.")] = MethodChoice.network,
-    top: shared.Top = 20,
-    picture: shared.Picture = None,
-    network: shared.MovedNetwork = None,
+    top: options.Top = 20,
+    picture: options.Picture = None,
+    network: options.MovedNetwork = None,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
@@ -104,14 +111,14 @@ def query(
         lines.append(f"Sketch {number}")
         for one in answer.albums:
             lines += [f"  {one.score:.3f}  {one.album}", *(f"           {file}" for file in one.files)]
-    shared.answer(answers if json else None, lines, notes)
+    notes.answer(answers if json else None, lines)
 
 
 def confirm(
     library: Library,
     file: Annotated[Path, Argument(metavar="FILE", help="The sketch that was the query.")],
     album: Annotated[str, Option(metavar="NAME", help="The album that it was meant to find.")],
-    network: shared.MovedNetwork = None,
+    network: options.MovedNetwork = None,
     weights: options.Weights = None,
 ) -> None:
     """Say which album a query meant, so that it becomes an example.

@@ -1,6 +1,5 @@
 """Choosing what to export, and handing it to the formats in one shape."""
 
-import hashlib
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
@@ -18,6 +17,7 @@ from toonfit.features.arrays import Floats, Ints, Mask, Pixels, Points
 from toonfit.features.errors import ToonfitError
 from toonfit.images import HUGE_PIXELS, UnreadableError, read_photo
 from toonfit.landmarks.model import Model
+from toonfit.listing import sample
 from toonfit.overlay import SURE
 from toonfit.parallel import Map
 from toonfit.progress import Progress, tracked
@@ -161,10 +161,9 @@ class Dataset:
             pass
 
     def held_out(self) -> set[str]:
-        """The photos for validation. They are ranked by a hash, so few change sides when photos are added."""
-        ranked = sorted(self.counts, key=lambda name: hashlib.sha256(f"{self.seed} {name}".encode()).digest())
-        count = max(round(self.validation * len(ranked)), self.validation > 0)
-        return set(ranked[: min(count, len(ranked) - 1)])
+        """The photos for validation, of which there is one at least, and never all."""
+        count = max(round(self.validation * len(self.counts)), self.validation > 0)
+        return set(sample(self.counts, min(count, len(self.counts) - 1), self.seed))
 
     def _kept(self, reviewed: Reviewed) -> list[InstanceResult]:
         """A person's word stands whatever the score."""

@@ -7,10 +7,10 @@ from toonfit.corrections import CORRECTIONS_FILE, Corrections
 from toonfit.inputs import named
 from toonfit.landmarks.model import Model
 from toonfit.learning import learn_from_photos, watched
-from toonfit.listing import PhotoList, StrPath, find_photos
+from toonfit.listing import PhotoList, StrPath, find_photos, sample
 from toonfit.locator import Locator
 from toonfit.parallel import workers
-from toonfit.pool import MAX_ADVISED, Advice, read_pool, sample
+from toonfit.pool import MAX_ADVISED, Advice, read_pool
 from toonfit.progress import Note, Notify, Progress
 from toonfit.provenance import Choices, Provenance, Review, read_provenance, still_true
 from toonfit.results import Results

@@ -64,8 +64,11 @@ def serving(
     finally:
         relearner.stop(wait=True)
         server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+        # Its loop ends once it has no channels. Closing them there could close the trigger before it is pulled.
+        left: dict[int, Any] = {}
+        server.trigger.pull_trigger(lambda: left.update(channels.popitem() for _ in range(len(channels))))
         thread.join()
+        wasyncore.close_all(left)
 
 
 def _application(key: str, desk: Desk, relearner: Relearner, sketching: Sketching) -> Flask:

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from toonfit.landmarks.procrustes import align, centroid_size, main_modes
-from toonfit.pool import sample
+from toonfit.listing import sample
 from toonfit.review.catalogue import Catalogue, UnknownError
 
 MAX_PHOTOS = 20_000  # more points than this only blacken the plot

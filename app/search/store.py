@@ -14,7 +14,7 @@ from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath
 from toonfit.recognition import retrieval
 from toonfit.recognition.retrieval import CODE_BYTES
-from toonfit.storage import check_output_file, write_bytes
+from toonfit.storage import check_output_file, check_version, write_bytes
 
 VERSION = 1
 APPLICATION = int.from_bytes(b"toon")
@@ -136,8 +136,7 @@ def open_store(path: StrPath) -> Iterator[Store]:
             )
             if application != APPLICATION:
                 raise ToonfitError(f"{path} is not a toonfit search index.")
-            if version > VERSION:
-                raise ToonfitError(f"{path} is from a newer toonfit. Upgrade toonfit to open it.")
+            check_version(path, version, VERSION)
             yield Store(database)
     except sqlite3.OperationalError as error:
         raise ToonfitError(f"Cannot use the search index {path}: {' '.join(str(error).split())}.") from error

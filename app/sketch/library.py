@@ -26,8 +26,9 @@ class Album:
     def examples(self) -> int:
         return len(self.features)
 
-    def strokes(self, example: int = 0) -> Strokes:
-        own = self.points[self.points[:, 0] == example]
+    def strokes(self) -> Strokes:
+        """Of the first example, which stands for the album in pictures."""
+        own = self.points[self.points[:, 0] == 0]
         return tuple(np.split(own[:, 2:].astype(np.float32), np.flatnonzero(np.diff(own[:, 1])) + 1))
 
 

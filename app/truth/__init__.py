@@ -19,9 +19,9 @@ from toonfit.pairing import pair_names
 from toonfit.truth import caltech, masks
 from toonfit.truth.coco import Coco
 from toonfit.truth.labelme import LabelMe
-from toonfit.truth.objects import Entry, TrueObject, blaming, decode
+from toonfit.truth.objects import Entry, TrueObject, blaming, decode, masks_of
 
-__all__ = ["Entry", "TrueObject", "Truth", "open_truth"]
+__all__ = ["Entry", "TrueObject", "Truth", "masks_of", "open_truth"]
 
 
 @dataclass(frozen=True)

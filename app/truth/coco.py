@@ -1,4 +1,4 @@
-"""COCO JSON as truth: polygons, run-length masks, crowds, categories and keypoints."""
+"""COCO JSON as truth: polygons, run-length masks, crowds and categories."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,15 +29,13 @@ class _Annotation(msgspec.Struct):
     image_id: _Id
     category_id: _Id | None = None
     iscrowd: bool | float | None = False
-    # These stay as text until their photo is asked for: as Python floats they take many times the file's size.
+    # It stays as text until its photo is asked for: as Python floats it takes many times the file's size.
     segmentation: msgspec.Raw = _NOTHING
-    keypoints: msgspec.Raw = _NOTHING
 
 
 class _Category(msgspec.Struct):
     id: _Id
     name: str
-    keypoints: list[str] | None = None
 
 
 class _RunLengths(msgspec.Struct):
@@ -80,11 +78,8 @@ def _objects(
     objects = []
     for annotation in annotations:
         category = categories.get(str(annotation.category_id))
-        numbers = msgspec.json.decode(annotation.keypoints, type=list[Coordinate] | None) or []
-        points = zip((category and category.keypoints) or [], numbers[::3], numbers[1::3], numbers[2::3], strict=False)
-        landmarks = {name: raster.point(x, y) for name, x, y, visibility in points if visibility > 0}
         label = category.name if category else None
-        objects.append(TrueObject(label, _mask(annotation, raster), bool(annotation.iscrowd), landmarks))
+        objects.append(TrueObject(label, _mask(annotation, raster), bool(annotation.iscrowd)))
     return objects
 
 

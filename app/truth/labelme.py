@@ -1,4 +1,4 @@
-"""LabelMe files as truth. Shapes with one label and group are one object, and the group's points are its landmarks."""
+"""LabelMe files as truth. Shapes with one label and group are one object."""
 
 import io
 from collections import defaultdict
@@ -45,19 +45,14 @@ def _objects(path: Path, raster: Raster) -> list[TrueObject]:
     file = decode(path, LabelMe)
     raster.expect(file.image_width, file.image_height)
     groups: dict[tuple[str, int | None, int], list[_Shape]] = defaultdict(list)
-    points: dict[int | None, dict[str, tuple[float, float]]] = defaultdict(dict)
     for index, shape in enumerate(file.shapes):
-        if shape.shape_type == "point" and shape.points:
-            points[shape.group_id][shape.label] = raster.point(*shape.points[0])
-        elif shape.shape_type not in _NO_AREA:
+        if shape.shape_type not in _NO_AREA:
             groups[shape.label, shape.group_id, index if shape.group_id is None else 0].append(shape)
     objects = []
-    for (label, group, _), shapes in groups.items():
+    for (label, _, _), shapes in groups.items():
         parts = [mask for shape in shapes if (mask := _mask(shape, raster)) is not None]
-        loose = points[None] if len(groups) == 1 else {}
-        landmarks = loose | (points[group] if group is not None else {})
         whole = np.logical_or.reduce(parts) if parts else None
-        objects.append(TrueObject(None if label == _CROWD else label, whole, label == _CROWD, landmarks))
+        objects.append(TrueObject(None if label == _CROWD else label, whole, label == _CROWD))
     return objects
 
 

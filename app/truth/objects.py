@@ -1,8 +1,8 @@
 """What every kind of truth file is read into."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,7 +25,6 @@ class TrueObject:
     label: str | None  # None where the file names no class
     mask: Mask | None  # None where the file gives only a box or points
     crowd: bool = False  # a region in which to expect nothing and to blame nothing
-    landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,6 @@ class Raster:
     @property
     def scale(self) -> tuple[float, float]:
         return self.shape[1] / self.size[0], self.shape[0] / self.size[1]
-
-    def point(self, x: float, y: float) -> tuple[float, float]:
-        return x * self.scale[0], y * self.scale[1]
 
     def polygon(self, points: ArrayLike) -> Mask:
         return fill([np.reshape(points, (-1, 2)) * self.scale], self.shape)
@@ -70,14 +66,23 @@ class Entry:
     source: Path
     reader: Callable[[Raster], list[TrueObject]]
 
-    def objects(self, size: tuple[int, int], shape: tuple[int, ...] | None = None) -> list[TrueObject]:
+    def objects(
+        self, size: tuple[int, int], shape: tuple[int, ...] | None = None, classes: Container[str] | None = None
+    ) -> list[TrueObject]:
         """Read the objects of a photo of (width, height) `size`, in a copy of it of (rows, columns) `shape`.
 
         No objects means that the photo shows none. An outline that covers no pixel counts as no outline.
+        Given `classes`, objects of any other are left out.
         """
         with blaming(f"{self.source} for {self.name}"):
             objects = self.reader(Raster(size, (shape[0], shape[1]) if shape else (size[1], size[0])))
-        return [one if one.mask is None or one.mask.any() else replace(one, mask=None) for one in objects]
+        wanted = (one for one in objects if classes is None or one.label is None or one.label in classes)
+        return [one if one.mask is None or one.mask.any() else replace(one, mask=None) for one in wanted]
+
+
+def masks_of(objects: Iterable[TrueObject], *, crowd: bool = False) -> list[Mask]:
+    """The outlines of the single objects, or of the crowds."""
+    return [one.mask for one in objects if one.mask is not None and one.crowd == crowd]
 
 
 @contextmanager

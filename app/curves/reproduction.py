@@ -6,8 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from toonfit.curve_report import CURVES_KIND, publish_curves
-from toonfit.curves import curve
+from toonfit.curves.measuring import curve
+from toonfit.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.errors import ToonfitError
 from toonfit.listing import StrPath, find_photos, is_ignored
 from toonfit.storage import check_output_folder

@@ -10,16 +10,16 @@ from toonfit.console import counted
 from toonfit.features.arrays import Mask, Pixels
 from toonfit.features.errors import ToonfitError
 from toonfit.features.maps import Extractor
-from toonfit.images import Picture, read_photo
-from toonfit.inference.scene import SCENE_SIDE, Scene
-from toonfit.inputs import Named, without_notes
+from toonfit.images import Picture
+from toonfit.inference.scene import Scene
+from toonfit.inputs import Named
 from toonfit.listing import StrPath
 from toonfit.parallel import Map
-from toonfit.pool import Advice, read_pool
+from toonfit.pool import Advice, read_pictures, read_pool
 from toonfit.progress import Note, Notify
 from toonfit.transfer.metrics import overlap
 from toonfit.transfer.trials import Question
-from toonfit.truth import open_truth
+from toonfit.truth import masks_of, open_truth
 
 MAX_TEST_PHOTOS = 300  # each keeps up to 10 MB of views, and is searched once for every point
 THUMBNAIL_SIDE = 24
@@ -36,14 +36,7 @@ class Reader:
     def test(self, photos: Named) -> dict[str, Picture]:
         if len(photos.names) > MAX_TEST_PHOTOS:
             raise ToonfitError(f"There are {len(photos.names):,} test photos, over the limit of {MAX_TEST_PHOTOS}.")
-
-        def read(name: str) -> tuple[str, Picture] | Note:
-            try:
-                return name, read_photo(photos.source(name), SCENE_SIDE)
-            except ToonfitError as error:
-                return Note(str(error), unreadable=True)
-
-        if not (pictures := dict(without_notes(self.run(read, photos.names), self.notify))):
+        if not (pictures := read_pictures(photos, photos.names, self.run, self.notify)):
             raise ToonfitError("None of the test photos can be read.")
         return pictures
 
@@ -81,9 +74,8 @@ def true_objects(
     classes, outlined = truth.classes_for([label], category), {}
     for name, entry in truth.pair(photos.names, photos.root).items():
         if picture := pictures.get(name):
-            objects = entry.objects((picture.width, picture.height), picture.pixels.shape)
-            mine = (one for one in objects if not one.crowd and (one.label is None or one.label in classes))
-            if masks := [one.mask for one in mine if one.mask is not None]:
+            objects = entry.objects((picture.width, picture.height), picture.pixels.shape, classes)
+            if masks := masks_of(objects):
                 outlined[name] = masks
     if not outlined:
         raise ToonfitError(f"{path} outlines {label} in none of the test photos.")

@@ -1,12 +1,12 @@
-"""Learning curves: how much drawings, photos and labels are worth."""
+"""Measuring how much drawings, photos and labels are worth."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from toonfit.console import counted
-from toonfit.curve_inputs import Reader, agreement, true_objects
-from toonfit.curve_report import CURVES_KIND, publish_curves
+from toonfit.curves.inputs import Reader, agreement, true_objects
+from toonfit.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.errors import ToonfitError
 from toonfit.features.maps import FeatureKind
 from toonfit.features.remembering import remembering
@@ -160,7 +160,7 @@ def _check_request(chosen: Sequence[str], draws: int, lacks_outlines: bool, star
     if lacks_outlines:
         raise ToonfitError("HAND, PICKED and the source of shape need true outlines of the pool's photos (--outlines).")
     if "class-to-class" in chosen and not start:
-        raise ToonfitError("class-to-class needs another class's model or drawings (--start).")
+        raise ToonfitError("class-to-class needs another class's model or drawings (--from).")
     if "wrong-photos" in chosen and wrong is None:
         raise ToonfitError(
             "wrong-photos needs photos of other things (--wrong-photos). The experiment rounds does not."
