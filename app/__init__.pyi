@@ -3,6 +3,7 @@ from . import regions as regions
 from . import search as search
 from . import sketch as sketch
 from .curves.measuring import curve as curve
+from .curves.reproduction import reproduce as reproduce
 from .demonstration import demo as demo
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
@@ -19,7 +20,6 @@ from .model_file import load_model as load_model
 from .model_file import save_model as save_model
 from .pool import Advice as Advice
 from .progress import Note as Note
-from .curves.reproduction import reproduce as reproduce
 from .results import InstanceResult as InstanceResult
 from .results import LandmarkResult as LandmarkResult
 from .results import PhotoResult as PhotoResult

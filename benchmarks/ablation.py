@@ -38,7 +38,9 @@ def without_appearance() -> None:
         return responses, np.zeros_like(foreground)
 
     proposal.respond = candidate.respond = respond
-    candidate.belief_in = lambda model, _, __, parts, points: outlining.shape_prior(model, points, parts)
+    candidate.belief_in = lambda model, _, responses, parts, points: outlining.shape_prior(
+        model, points, responses, parts
+    )
     outlining.colour_odds = lambda _, odds: np.zeros_like(odds)
 
 

@@ -49,6 +49,20 @@ def resample(ring: Points, count: int) -> Points:
     return along(ring, np.linspace(0, arc_lengths(ring)[-1], count, endpoint=False))
 
 
+def directions(ring: Points, reach: int) -> Points:
+    """Unit vectors along a ring, each from `reach` points back to `reach` points on."""
+    chords = np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0)
+    units: Points = chords / (np.linalg.norm(chords, axis=1, keepdims=True) + 1e-9)
+    return units
+
+
+def turning(ring: Points, share: float) -> Floats:
+    """The radians by which an evenly spaced ring turns clockwise at each point, over this share of it each way."""
+    z, reach = ring @ (1, 1j), max(round(share * len(ring)), 1)
+    angles: Floats = np.angle((np.roll(z, -reach) - z) * (z - np.roll(z, reach)).conj())
+    return angles
+
+
 def rings_of(mask: Mask) -> list[Points]:
     """The mask's borders, largest first and clockwise, such that filling them by the even-odd rule gives it back."""
     # OpenCV traces through pixel centres. On a doubled mask those lie a quarter pixel inside the true border.

@@ -8,21 +8,21 @@ import numpy as np
 from toonfit.features.arrays import Affine, Floats, Mask, Points
 from toonfit.features.geometry import fill, overlap, rings_of, transform
 from toonfit.features.maps import CELL
-from toonfit.features.views import View, unit
+from toonfit.features.views import View
+from toonfit.inference.facing import best_facing
 from toonfit.inference.outlining import belief_in, on_landmarks, to_pixels
-from toonfit.inference.proposal import UPRIGHT, Guess, Proposal, favour, turn_between
+from toonfit.inference.proposal import Guess, Proposal, favour, turn_between
 from toonfit.inference.registration import Registration, register
 from toonfit.inference.scene import Scene
 from toonfit.inference.snapping import snap
-from toonfit.inference.voting import vote
+from toonfit.inference.voting import UPRIGHT, vote
 from toonfit.landmarks.model import Model
 from toonfit.landmarks.presence import evidence, look_of
-from toonfit.landmarks.templates import PARTS, by_cell, respond
+from toonfit.landmarks.templates import PARTS, respond
 
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
 CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
 SURE = 0.9  # unless the first close-up reached this share of a typical score
-FACING = 0.3  # the weight of which way the cells say that it faces, beside the MRF's score
 SLACKER = 8  # times the variance of each edge, in the registration that the outline grows from
 SNAP_DOUBT = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
 
@@ -122,16 +122,8 @@ def _close_up(scene: Scene, model: Model, extent: Points, guess: Guess, free: Ma
     for mirrored in sorted({pose.mirrored for _, pose in votes}):
         _, pose = max((pair for pair in votes if pair[1].mirrored == mirrored), key=lambda pair: pair[0])
         fits.append(register(responses, model, pose.apply(model.shape.mean), mirrored, rounds=3))
-    # Seen from a corner, a thing fits the shape about as well back to front. So each cell also says which end it is on.
-    on_thing = by_cell(foreground).ravel() > 0
-    ends = responses.reshape(len(on_thing), -1)[on_thing] @ model.shape.mean[:, 0]
-    places = view.window.centres()[on_thing]
-    fit = max(fits, key=lambda fit: fit.score + FACING * _correlation(ends, fit.pose.undo(places)[:, 0]))
+    fit = best_facing(fits, model)
     return _CloseUp(view, responses, foreground, fit, fit.score * favour(guess.angle))
-
-
-def _correlation(these: Floats, those: Floats) -> float:
-    return float(unit(these - these.mean()) @ unit(those - those.mean())) if len(these) else 0.0
 
 
 def _onto_outline(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> tuple[Points, Floats]:

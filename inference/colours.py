@@ -9,9 +9,9 @@ SAMPLES = 48
 REACH = 30  # pixels: about two cells, which is how far off a coarse outline can be
 SAME_COLOUR = 8.0  # in Lab units
 STRANGE = 0.01  # the density of a colour that no neighbour has
-WEIGHT = 1.6
+WEIGHT = 3.0
 SCARCITY = 1.6  # above 1, the side with fewer pixels nearby is favoured, which saves thin parts
-SURE_ODDS = (0.5, 2.5)  # a neighbour's say grows from nothing to full between these log odds
+SOFTNESS = 2.5  # log odds. Even a doubtful pixel speaks a little for the thing, or a thin leg would have no say
 
 # A sunflower spiral, denser near the middle.
 _TURNS = np.arange(SAMPLES) + 0.5
@@ -21,8 +21,8 @@ _OFFSETS = np.rint(np.column_stack([_SPIRAL.real, _SPIRAL.imag])).astype(np.int6
 
 def colour_odds(planes: Floats, odds: Floats) -> Floats:
     """Log odds from (3, height, width) Lab planes, given the log odds so far."""
-    low, high = SURE_ODDS
-    sides = np.clip((np.array([odds, -odds]) - low) / (high - low), 0, 1)
+    on = (1 + np.tanh(odds / SOFTNESS)) / 2
+    sides = np.array([on, 1 - on])
     alike, present = np.zeros((2, *sides.shape), np.float32)
     _gather(planes / SAME_COLOUR, sides, _OFFSETS, alike, present)
     density = alike / SAMPLES / np.exp(SCARCITY * np.log(present / SAMPLES + 0.05)) + STRANGE

@@ -4,19 +4,15 @@ import cv2
 import numpy as np
 
 from toonfit.features.arrays import Floats, Mask, Pixels, Points
-from toonfit.features.geometry import fill
 from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View
 from toonfit.inference.colours import colour_odds
 from toonfit.inference.graphcut import cut
+from toonfit.inference.shape_prior import shape_prior
 from toonfit.landmarks.model import Model
 from toonfit.landmarks.pose import radius, squared_distances
-from toonfit.landmarks.templates import PARTS, by_cell
+from toonfit.landmarks.templates import by_cell
 
-SHAPE_REACH = 0.45  # radii outside the landmarks' polygon at which it outweighs a sure foreground template
-SHAPE_LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
-SURELY_ON = 0.1  # a foreground response
-NEIGHBOUR_SIZE = (0.7, 1.1)  # against the polygon's area: from surely a part of the thing to surely another
 SUPPORT_REACH = 0.4  # radii: a landmark's response speaks for cells this near it, which is what keeps legs and tails
 SUPPORT_WEIGHT = 0.8
 USUAL_SUPPORT = 0.65  # at the thing's edge
@@ -26,31 +22,11 @@ BELIEF_ODDS = {"deep": 4.0, "classic": 2.5}  # log odds of a pixel whose belief 
 BLANK = 1.0  # levels: a view that varies less has nothing in it, whatever its location suggests
 COLOUR_ROUNDS = 2
 LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
-EDGE_WEIGHT = 14.0  # cost of cutting between two pixels of one colour
+EDGE_WEIGHT = 21.0  # cost of cutting between two pixels of one colour
 EDGE_FLOOR = 0.05  # and the share of it left at the strongest edge, which keeps thin legs cheap
 EDGE_CONTRAST = 1.5  # the step, in the picture's mean steps, at which the cost is halved
-ROUNDING = 1.0  # pixels: a cut between four neighbours leaves steps
+ROUNDING = 1.5  # pixels: a cut between four neighbours leaves steps
 PIECE_GAP = 0.2  # radii: a piece this near the main one was cut off by a branch or a strap
-
-
-def shape_prior(model: Model, points: Points, foreground: Floats) -> Floats:
-    """From the signed distance to the polygon through the contour landmarks, for each part of each cell.
-
-    It parts the thing from its neighbours and its stand. Once photos have taught the foreground template what a stand
-    is, what sticks out too little to be a neighbour is the thing's own: the front of a car seen from a corner.
-    """
-    ring = points[model.on_contour]
-    inside = fill([ring * PARTS], foreground.shape).astype(np.uint8)
-    cv2.polylines(inside, [np.floor(ring * PARTS).astype(np.int32)], True, 1)
-    distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
-    reach = SHAPE_REACH * PARTS * radius(ring) + 0.5
-    prior = np.clip((distance - 0.5) / reach, *SHAPE_LIMITS)
-    if not (model.knows_photos and model.features.recognises):
-        return np.asarray(prior, np.float32)
-    _, blobs = cv2.connectedComponents((foreground > SURELY_ON).astype(np.uint8), connectivity=4)
-    own = np.isin(blobs, blobs[inside > 0]) & (blobs > 0) & (inside == 0)
-    excused = np.interp(own.sum() / max(inside.sum(), 1), NEIGHBOUR_SIZE, (1, 0))
-    return np.asarray(np.where(own, prior * (1 - excused), prior), np.float32)
 
 
 def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, points: Points) -> Floats:
@@ -67,7 +43,7 @@ def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, p
 
     away = squared_distances(view.window.centres(), points) / (2 * (SUPPORT_REACH * radius(points)) ** 2 + 1)
     support = np.clip((responses.reshape(rows * columns, -1) * np.exp(-away)).max(axis=1), 0, 1)
-    prior = shape_prior(model, points, foreground) + SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
+    prior = shape_prior(model, points, responses, foreground) + SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
     labels = by_cell(np.tanh(3 * (foreground + ROUGH_PRIOR * prior))).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
     cells = cells - cells.mean(axis=0)

@@ -8,17 +8,16 @@ import numpy as np
 from toonfit.features.arrays import Floats, Mask, Points
 from toonfit.features.geometry import rings_of, transform
 from toonfit.features.views import View
-from toonfit.inference.outlining import ROUGH_PRIOR, on_landmarks, shape_prior
+from toonfit.inference.outlining import ROUGH_PRIOR, on_landmarks
 from toonfit.inference.registration import register
-from toonfit.inference.voting import vote
+from toonfit.inference.shape_prior import shape_prior
+from toonfit.inference.voting import ANY_ANGLE, UPRIGHT, vote
 from toonfit.landmarks.blobs import grow
 from toonfit.landmarks.model import Model
 from toonfit.landmarks.pose import Pose
 from toonfit.landmarks.presence import evidence, look_of
 from toonfit.landmarks.templates import PARTS, by_cell, respond
 
-ANY_ANGLE = np.linspace(-np.pi, np.pi, 16, endpoint=False)
-UPRIGHT = np.radians([-22.5, 0, 22.5])
 TURN_COST = 0.1  # the share of its score that an upside-down pose gives up: most things in photos are upright
 POSES_REGISTERED = 3
 RUNNER_UP = 0.75  # of the best pose's votes
@@ -98,7 +97,7 @@ class Survey:
                 starts.append(pose)
         fits = [register(responses, model, pose.apply(mean), pose.mirrored) for pose in starts]
         best, *_ = fits = sorted(fits, key=lambda fit: -fit.score * favour(fit.pose.angle))
-        prior = shape_prior(model, best.points, self.foreground)
+        prior = shape_prior(model, best.points, responses, self.foreground)
         cover = on_landmarks(self.foreground + ROUGH_PRIOR * prior > 0, best.points * PARTS)
         extent = np.vstack([best.points, *(ring / PARTS for ring in rings_of(cover))])
         guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from toonfit.features.arrays import Floats, Points
-from toonfit.features.geometry import arc_lengths, resample
+from toonfit.features.geometry import arc_lengths, directions, resample
 from toonfit.landmarks.ordering import place_in_order
 from toonfit.landmarks.pose import radius, squared_distances
 
 PLACES = 384
 LONGEST_STEP = 34
-REACH = 0.1  # radii: beyond it, a landmark's pull on its place grows no more
+REACH = 0.15  # radii: beyond it, a landmark's pull on its place grows no more
 UNSURE_PULL = 0.2  # that of a landmark with no confidence
+DIRECTION_WEIGHT = 1.5  # of the outline running the way that the landmarks do, which keeps each on its own side
 SPACING_WEIGHT = 0.6  # of keeping the gaps between landmarks in proportion
 CHORD_WEIGHT = 50.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
 
@@ -19,6 +20,7 @@ def snap(points: Points, weights: Floats, outline: Points, mirrored: bool) -> Po
     ring = resample(outline[::-1] if mirrored else outline, PLACES)
     size = radius(ring)
     cost = np.log1p(squared_distances(points, ring) / (REACH * size) ** 2) * (UNSURE_PULL + weights[:, None])
+    cost -= DIRECTION_WEIGHT * directions(points, 1) @ directions(ring, PLACES // len(points)).T
     lengths = arc_lengths(points)
     expected = np.diff(lengths) / max(lengths[-1], 1e-9) * PLACES
     places, _ = place_in_order(cost, expected, SPACING_WEIGHT, CHORD_WEIGHT * _cut_off(ring / size))

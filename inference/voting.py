@@ -8,6 +8,8 @@ from toonfit.landmarks.model import Model
 from toonfit.landmarks.pose import Pose
 from toonfit.landmarks.shape import spread_out
 
+ANY_ANGLE = np.linspace(-np.pi, np.pi, 16, endpoint=False)
+UPRIGHT = np.radians([-22.5, 0, 22.5])
 VOTERS = 40
 SMALLEST_RADIUS = 1.3  # cells; below it the landmarks cannot be told apart
 SCALE_STEP = 1.28

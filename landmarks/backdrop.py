@@ -14,7 +14,7 @@ GREY_CHANCE = 0.3
 
 def in_scene(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, props: bool, ground: bool) -> Pixels:
     """`cover` is the thing's share of each pixel. With `ground`, it may have a stand and a shadow."""
-    scene, colours = _clouds(cover.shape[0], cover.shape[1], rng), drawing[cover >= cover.max() / 2]
+    scene, colours = clouds(cover.shape[0], cover.shape[1], rng), drawing[cover >= cover.max() / 2]
     box = cv2.boundingRect((cover > 0.5).astype(np.uint8))
     for _ in range(PROPS * props):
         _add_prop(scene, rng.choice(colours) if rng.random() < 0.5 else rng.normal(rng.uniform(30, 220), 25, 3), rng)
@@ -28,17 +28,17 @@ def in_scene(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, props:
     return np.asarray(np.clip(scene, 0, 255), np.uint8)
 
 
-def _clouds(height: int, width: int, rng: np.random.Generator) -> Floats:
+def clouds(height: int, width: int, rng: np.random.Generator) -> Floats:
     """Noise with about the spectrum of natural scenes."""
-    clouds = np.full((1, 1, 3), rng.normal(rng.uniform(80, 170), 15, 3), np.float32)
+    noise = np.full((1, 1, 3), rng.normal(rng.uniform(80, 170), 15, 3), np.float32)
     for step in (128, 64, 32, 16, 8, 4, 2, 1):
         size = -(-width // step), -(-height // step)
-        clouds = np.asarray(cv2.resize(clouds, size, interpolation=cv2.INTER_CUBIC), np.float32)
+        noise = np.asarray(cv2.resize(noise, size, interpolation=cv2.INTER_CUBIC), np.float32)
         strength = np.float32(rng.uniform(2, 9) * step**0.3)
-        clouds += strength * rng.standard_normal((*size[::-1], 1), np.float32)
+        noise += strength * rng.standard_normal((*size[::-1], 1), np.float32)
         if step > 8:
-            clouds += strength / 3 * rng.standard_normal(clouds.shape, np.float32)
-    return clouds
+            noise += strength / 3 * rng.standard_normal(noise.shape, np.float32)
+    return noise
 
 
 def _add_prop(scene: Floats, colour: Floats, rng: np.random.Generator) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 from types import MappingProxyType
 
@@ -15,7 +16,7 @@ from toonfit.landmarks.marks import Marks, refine_marks
 from toonfit.landmarks.model import Example, Freedom, Model
 from toonfit.landmarks.presence import presence_from_drawings
 from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import Run, stage_figures
+from toonfit.landmarks.staging import Run, stage_figures, variation_by_place
 from toonfit.landmarks.strays import find_strays
 from toonfit.landmarks.templates import solve
 from toonfit.landmarks.training import course_of, specimen_of
@@ -43,10 +44,11 @@ def build_model(
     kept, views = list(compress(figures, ~stray)), list(compress(staged, ~stray))
 
     layout = lay_out(kept, views, points)
-    examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points)
+    by_place = variation_by_place(extractor, run)
+    examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points, by_place)
     specimens = list(map(specimen_of, examples, views))
     course = course_of(specimens, layout.flip_order, run)
-    far, near = run(solve, [course.far, course.near])
+    far, near = run(partial(solve, by_place=by_place), [course.far, course.near])
 
     used, nowhere = iter(examples), np.zeros_like(layout.mean)
     return Model(

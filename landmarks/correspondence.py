@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from toonfit.features.arrays import Floats, Points
-from toonfit.features.geometry import resample
+from toonfit.features.geometry import directions, resample, turning
 from toonfit.features.views import sample, unit
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.ordering import place_in_order
@@ -15,13 +15,15 @@ from toonfit.landmarks.pose import Pose, bend, fit_pose, normalised, squared_dis
 from toonfit.landmarks.staging import Staged
 
 RING_POINTS = 192  # enough to follow a leg or a beak
-LONGEST_STEP = 12  # how many of one ring's points may fall between two of the other's
+LONGEST_STEP = 40  # how many of one ring's points may fall between two of the other's: a whole deep bay
 PARTNERS = 8  # that each outline is tried with, so that time is linear in drawings
 ANGLES = 24
 POSES_TRIED = 3
 LOOK_WEIGHT = 2.0  # of unlike features, against a squared distance in radii
 DIRECTION_WEIGHT = 0.15
-STRETCH_WEIGHT = 0.15
+CORNER_WEIGHT = 0.3  # of the reward for laying a tip on a tip, or a notch on a notch
+CORNER_SHARES = (0.02, 0.05)  # of the ring: sharp corners and blunt ones
+STRETCH_WEIGHT = 0.05
 TURN_WEIGHT = 0.06  # drawings are mostly upright, so a near-symmetric one is not laid on its head
 BENDING = (10.0, 2.0)  # smoothing of the warps between matches: stiff first
 
@@ -124,9 +126,10 @@ def match(first: Group, second: Group, mirrors: bool) -> Match:
         places, cost = _in_order(_costs(first.mean.points, points, unlike))
         matches.append((cost / RING_POINTS + _turn_cost(angle), mirrored, places, points, unlike))
     cost, mirrored, places, points, unlike = min(matches, key=lambda found: found[0])
+    corners = sum(np.outer(turning(first.mean.points, share), turning(points, share)) for share in CORNER_SHARES)
     for smoothing in BENDING:
         bent = bend(at(points, places)[::4], first.mean.points[::4], points, smoothing)
-        places, _ = _in_order(_costs(first.mean.points, bent, unlike))
+        places, _ = _in_order(_costs(first.mean.points, bent, unlike), CORNER_WEIGHT * np.maximum(corners, 0))
     return Match(cost, mirrored, places)
 
 
@@ -161,17 +164,15 @@ def _unlike(these: Floats, those: Floats) -> Floats:
 
 
 def _costs(these: Points, those: Points, unlike: Floats) -> Floats:
-    def directions(ring: Points) -> Points:
-        reach = max(len(ring) // 96, 1)
-        return unit(np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0))
-
-    return squared_distances(these, those) + DIRECTION_WEIGHT * (1 - directions(these) @ directions(those).T) + unlike
+    reach = max(len(these) // 96, 1)
+    along = directions(these, reach) @ directions(those, reach).T
+    return squared_distances(these, those) + DIRECTION_WEIGHT * (1 - along) + unlike
 
 
-def _in_order(costs: Floats) -> tuple[Floats, float]:
+def _in_order(costs: Floats, reward: Floats | float = 0) -> tuple[Floats, float]:
     # A step pays for the places that it passes, so that skipping an unmatched part is not free.
     passed = np.cumsum([np.roll(costs.min(axis=0), back) for back in range(LONGEST_STEP)], axis=0).T
     step_cost = np.column_stack([np.zeros(RING_POINTS), passed])
-    places, cost = place_in_order(costs, np.ones(RING_POINTS), STRETCH_WEIGHT, step_cost)
+    places, cost = place_in_order(costs - reward, np.ones(RING_POINTS), STRETCH_WEIGHT, step_cost)
     lapped = np.concatenate([places[-1:] - RING_POINTS, places, places[:1] + RING_POINTS])
     return np.convolve(lapped, (0.25, 0.5, 0.25), "valid"), cost / 2

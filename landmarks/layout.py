@@ -16,7 +16,7 @@ from toonfit.landmarks.pose import Pose, bend, fit_pose, radius, squared_distanc
 from toonfit.landmarks.staging import Staged
 
 ON_THE_OUTLINE = 0.06  # radii: a point marked this near the outline was meant to be on it
-WARP_SMOOTHING = 1.0
+WARP_SMOOTHING = 30.0  # stiff, so that one badly matched bay does not drag the inside along
 
 
 @dataclass(frozen=True)

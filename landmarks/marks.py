@@ -6,18 +6,21 @@ from typing import TypeAlias
 
 import numpy as np
 
-from toonfit.features.arrays import Mask, Points
+from toonfit.features.arrays import Floats, Mask, Points
 from toonfit.features.geometry import invert, transform
+from toonfit.features.views import sample
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.model import Example
+from toonfit.landmarks.model import Example, Templates
 from toonfit.landmarks.pose import radius, squared_distances
 from toonfit.landmarks.staging import Staged
 from toonfit.landmarks.templates import lesson_from, respond, solve, targets_of
 
 Marks: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # by figure, then by name; in the file's pixels
 
-REACH = 0.15  # radii: how far the outlines' warp may have carried a point from its true place
-SHARPNESS = 8.0  # of the average over the best cells
+REACHES = (0.4, 0.25, 0.15)  # radii, search by search: how far a point may be from its true place
+SHARPNESS = 8.0  # of the average over the best places
+TOGETHER = 0.5  # radii: points this near each other are off by about the same
+DOUBT = 0.5  # the variance of one point's own find, against that shared error's
 
 
 def marks_on(figure: Figure, points: Marks) -> dict[str, Points]:
@@ -27,7 +30,12 @@ def marks_on(figure: Figure, points: Marks) -> dict[str, Points]:
 
 
 def refine_marks(
-    examples: Sequence[Example], staged: Sequence[Staged], names: Sequence[str], on_contour: Mask, points: Marks
+    examples: Sequence[Example],
+    staged: Sequence[Staged],
+    names: Sequence[str],
+    on_contour: Mask,
+    points: Marks,
+    by_place: Floats,
 ) -> list[Example]:
     """The outlines say little about where an eye or a hub is, so move each inner mark to where it looks right."""
     marked = np.array([[name in points.get(one.figure.name, {}) for name in names] for one in examples])
@@ -35,21 +43,31 @@ def refine_marks(
     if not sought.any():
         return list(examples)
     views, targets = [], []
-    for example, own, known in zip(examples, staged, marked, strict=True):
-        for view in own.near:
+    for example, own, known, unknown in zip(examples, staged, marked, sought, strict=True):
+        for view in own.near if known.any() else ():
             views.append(view)
             targets.append(targets_of(view, example.figure.mask, example.landmarks))
-            targets[-1][:, : len(names)] *= known
-    templates, refined = solve(lesson_from(views, targets)), []
-    for example, own, wanted in zip(examples, staged, sought, strict=True):
-        landmarks, found = example.landmarks.copy(), []
-        for view in own.near:
-            responses = respond(view, templates)[0].reshape(-1, len(names)).T[wanted]
-            centres = transform(view.window.to_image, view.window.centres())
-            away = squared_distances(landmarks[wanted], centres) / (REACH * radius(landmarks)) ** 2
-            merit = np.maximum(responses, 0) * np.exp(-away / 2) + 1e-6 / (1 + away)
-            weights = np.exp(SHARPNESS * merit / merit.max(axis=1, keepdims=True)) * (away < 9)
-            found.append(weights @ centres / (weights.sum(axis=1, keepdims=True) + 1e-9))
-        landmarks[wanted] = np.mean(found, axis=0)
-        refined.append(replace(example, landmarks=landmarks))
-    return refined
+            targets[-1][:, : len(names)] *= ~unknown
+    templates = solve(lesson_from(views, targets), by_place)
+    return [
+        replace(one, landmarks=np.where(wanted[:, None], _by_look(one.landmarks, own, templates), one.landmarks))
+        for one, own, wanted in zip(examples, staged, sought, strict=True)
+    ]
+
+
+def _by_look(start: Points, staged: Staged, templates: Templates) -> Points:
+    """All the landmarks search together, so that a wheel as a whole brings its hub within reach."""
+    window, size = staged.near[0].window, radius(start)
+    places = transform(window.finer(2), np.argwhere(np.ones((2 * window.columns, 2 * window.rows))) + 0.5)
+    each = [sample(respond(view, templates)[0], view.window.from_image(places)) for view in staged.near]
+    responses = np.maximum(np.mean(each, axis=0), 0).T
+    shared, expected = np.exp(-squared_distances(start, start) / (2 * (TOGETHER * size) ** 2)), start
+    for reach in REACHES:
+        away = squared_distances(expected, places) / (reach * size) ** 2
+        merit = responses * np.exp(-away / 2) + 1e-6 / (1 + away)
+        peaks = merit.max(axis=1)
+        weights = np.exp(SHARPNESS * merit / peaks[:, None]) * (away < 9)
+        found: Points = weights @ places / (weights.sum(axis=1, keepdims=True) + 1e-9)
+        doubts = np.diag(DOUBT * (peaks.mean() / peaks) ** 2)
+        expected = start + shared @ np.linalg.solve(shared + doubts, found - start)
+    return found

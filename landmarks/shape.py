@@ -11,7 +11,7 @@ from toonfit.landmarks.pose import fit_pose, normalised, squared_distances
 
 MODES = 20
 NEIGHBOURS = 4
-FAR_LINKS = 10  # well-spread landmarks, all joined, so that the shape holds together as a whole
+FAR_LINKS = 16  # well-spread landmarks, all joined, so that the shape holds together as a whole
 # A few examples show little of the variation, so any smooth bending is allowed too. Lengths are in radii.
 BENDING = 0.10
 BENDING_REACH = 0.9

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from toonfit.features.arrays import Pixels, Points
+from toonfit.features.arrays import Floats, Pixels, Points
 from toonfit.features.maps import CELL, Extractor
 from toonfit.features.views import View, Window, frame, look
-from toonfit.landmarks.backdrop import in_scene
+from toonfit.landmarks.backdrop import clouds, in_scene
 from toonfit.landmarks.figure import Figure, sketchiness
 
 Run: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # map, or a thread pool's
@@ -26,6 +26,8 @@ CHEAP_VIEWS = 96  # where no network runs
 FEW_DRAWINGS = 4  # fewer than this get no more views each
 STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real thing
 MARGINS = (0.1, 0.3)
+EMPTY_VIEWS = 4  # their contents average out
+EMPTY_GRID = (18, 25)
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,20 @@ def stage_photo(image: Pixels, close_up: View, extractor: Extractor) -> Staged:
     thing = corners + (corners.mean(axis=0) - corners) * 2 * NEAR_MARGIN
     far = tuple(look(image, window, extractor) for window in _turned(thing, image.shape, rng))
     return Staged((close_up, look(image, close_up.window.flipped(), extractor)), far)
+
+
+def variation_by_place(extractor: Extractor, run: Run = map) -> Floats:
+    """The covariance of the features over a view of nothing.
+
+    A network's features tell where in the view a cell is. Staged things are always in the middle and side on, so a
+    template would learn that in place of the part. Edges and colours need the help, and get zeros.
+    """
+    if not extractor.spec.recognises:
+        return np.zeros((), np.float32)
+    rng, (rows, columns) = np.random.default_rng(0), EMPTY_GRID
+    empty = [np.clip(clouds(rows * CELL, columns * CELL, rng), 0, 255).astype(np.uint8) for _ in range(EMPTY_VIEWS)]
+    cells = np.mean([features.cells for features in run(extractor, empty)], axis=0)
+    return np.cov(cells.reshape(rows * columns, -1).T, dtype=np.float32)
 
 
 def _turned(points: Points, shape: tuple[int, ...] | None, rng: np.random.Generator) -> list[Window]:

@@ -12,11 +12,12 @@ from toonfit.landmarks.pose import radius, squared_distances
 
 PARTS = 2  # on a cell's side: features tell where in the cell an edge runs
 SPOT_CELLS = 0.45  # a landmark's target is a Gaussian spot this wide, plus
-SPOT_RADII = 0.04  # this share of the thing's radius
+SPOT_RADII = 0.02  # this share of the thing's radius
 # Ridges are in units of the features' mean variance. Light ones whiten, which is what carries drawings over to photos.
 LANDMARK_RIDGE = 0.5
 FOREGROUND_RIDGE = 0.4
-DETAIL_RIDGE = 30  # times more on a network's earlier features, which find edges well but mistake one part for another
+DETAIL_RIDGE = 10  # times more on a network's earlier features, which find edges well but mistake one part for another
+PLACE_RIDGE = 30  # enough to shut those directions out
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def lesson_from(views: Sequence[View], targets: Sequence[Floats], weights: Seque
     )
 
 
-def solve(lesson: Lesson) -> Templates:
+def solve(lesson: Lesson, by_place: Floats) -> Templates:
+    """`by_place` is the covariance that features owe to their place in a view, which no landmark may lean on."""
     count = lesson.gram[-1, -1]
     centre, base = lesson.gram[-1, :-1] / count, lesson.cross[-1] / count
     covariance = lesson.gram[:-1, :-1] / count - np.outer(centre, centre)
@@ -69,7 +71,7 @@ def solve(lesson: Lesson) -> Templates:
     spots, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
 
     # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
-    landmarks = np.linalg.solve(covariance + LANDMARK_RIDGE * ridge * stiffer, cross[:, spots])
+    landmarks = np.linalg.solve(covariance + PLACE_RIDGE * by_place + LANDMARK_RIDGE * ridge * stiffer, cross[:, spots])
     landmarks /= (landmarks * cross[:, spots]).sum(axis=0) / (base[spots] + 1e-9) + 1e-9
     foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
     foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)

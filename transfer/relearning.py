@@ -17,7 +17,7 @@ from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Example, Model, Templates
 from toonfit.landmarks.presence import presence_from_drawings, presence_from_photos
 from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import Run, stage_figures, stage_photo
+from toonfit.landmarks.staging import Run, stage_figures, stage_photo, variation_by_place
 from toonfit.landmarks.templates import Lesson, lesson_from, nothing_in, solve
 from toonfit.landmarks.training import Specimen, course_of, specimen_of
 
@@ -71,6 +71,7 @@ class Relearner:
         staged = stage_figures([example.figure for example in self._given], self._extractor, run)
         specimens = [specimen_of(one, views) for one, views in zip(self._given, staged, strict=True) if one.used]
         self._course = course_of(specimens, start.flip_order, run)
+        self._solve = partial(solve, by_place=variation_by_place(self._extractor, run))
         self._presence = presence_from_drawings(start.features, specimens, figures)
         self._strangers = list(run(Scene.overview, strangers[:MOST_VIEWS]))
 
@@ -80,7 +81,7 @@ class Relearner:
         if not self._templates or start.knows_photos:
             return start
         photos = self._nothing_in(views).weighing(ACCLIMATISING)
-        return replace(start, near=replace(start.near, landmarks=solve(self._course.near + photos).landmarks))
+        return replace(start, near=replace(start.near, landmarks=self._solve(self._course.near + photos).landmarks))
 
     def learn(self, photos: Sequence[Chosen], looks: Sequence[Floats]) -> Model:
         """`looks` are those of all the photos that show the thing, of which these are the best."""
@@ -97,7 +98,7 @@ class Relearner:
         near = self._course.near.weighing(worth) + seen.near.weighing(total)
         if self._strangers:
             far += self._nothing_in(self._strangers).weighing(STRANGER_WORTH * min(len(self._strangers), total))
-        far_templates, near_templates = map(self._merged, (start.far, start.near), self._run(solve, [far, near]))
+        far_templates, near_templates = map(self._merged, (start.far, start.near), self._run(self._solve, [far, near]))
         presence = presence_from_photos(start.features, self._presence, specimens, looks)
         return replace(model, far=far_templates, near=near_templates, presence=presence)
 

@@ -1,0 +1,53 @@
+"""What the registered landmarks say of where the thing ends: they part it from its stand and its neighbours."""
+
+import cv2
+import numpy as np
+
+from toonfit.features.arrays import Floats, Points
+from toonfit.features.geometry import fill
+from toonfit.inference.registration import register
+from toonfit.inference.voting import UPRIGHT, vote
+from toonfit.landmarks.blobs import grow
+from toonfit.landmarks.model import Model
+from toonfit.landmarks.pose import radius
+from toonfit.landmarks.templates import PARTS, by_cell
+
+# Radii outside the landmarks' polygon at which it outweighs a sure foreground template.
+UNTAUGHT_REACH = 0.45  # until photos have taught that template what a stand is
+LONE_REACH = 0.7
+CROWDED_REACH = 0.18
+LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
+SURELY_ON = 0.1  # a foreground response
+SURPLUS = 0.1  # of the polygon's area: less foreground than this beyond it is no neighbour
+NEIGHBOUR_FIT = (0.42, 0.57)  # shares of a typical score: from surely a part of the thing to surely another
+
+
+def shape_prior(model: Model, points: Points, responses: Floats, foreground: Floats) -> Floats:
+    """From the signed distance to the polygon through the contour landmarks, for each part of each cell.
+
+    Foreground that sticks out of the polygon is the thing's own, such as a wing that no drawing showed, unless the
+    model fits there too.
+    """
+    ring = points[model.on_contour]
+    inside = fill([ring * PARTS], foreground.shape).astype(np.uint8)
+    cv2.polylines(inside, [np.floor(ring * PARTS).astype(np.int32)], True, 1)
+    distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
+    taught = model.knows_photos and model.features.recognises
+    crowded = _crowding(model, ring, responses, foreground) if model.features.recognises else 0.0
+    reach = np.interp(crowded, (0, 1), (LONE_REACH if taught else UNTAUGHT_REACH, CROWDED_REACH))
+    prior = np.clip(distance / (reach * PARTS * radius(ring) + 0.5), *LIMITS)
+    if taught:
+        _, blobs = cv2.connectedComponents((foreground > SURELY_ON).astype(np.uint8), connectivity=4)
+        prior[np.isin(blobs, blobs[inside > 0]) & (blobs > 0) & (inside == 0)] *= crowded
+    return np.asarray(prior, np.float32)
+
+
+def _crowding(model: Model, ring: Points, responses: Floats, foreground: Floats) -> float:
+    """From 0 to 1, how well the model registers a second time, outside the ring."""
+    inside = grow(fill([ring], responses.shape), 1)
+    if ((by_cell(foreground) > 0) & ~inside).sum() <= SURPLUS * inside.sum():
+        return 0.0
+    rest = responses * ~inside[..., None]
+    _, pose = max(vote(rest, model, UPRIGHT), key=lambda pair: pair[0])
+    second = register(rest, model, pose.apply(model.shape.mean), pose.mirrored)
+    return float(np.interp(second.score / model.presence.fit, NEIGHBOUR_FIT, (0, 1)))
