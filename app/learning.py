@@ -9,6 +9,7 @@ from toonfit.features.errors import ToonfitError
 from toonfit.features.extractors import open_extractor
 from toonfit.features.geometry import transform
 from toonfit.features.maps import Extractor, FeatureKind
+from toonfit.features.remembering import remembering
 from toonfit.inference.scene import Scene
 from toonfit.inputs import Named, Sources, by_subfolder, named, paths_in, trace_drawings
 from toonfit.landmarks.build import build_model
@@ -61,10 +62,7 @@ def learn(
 
     with workers(jobs) as run:
         if model is None:
-            figures = trace_drawings(sheets, run, progress, notify)
-            watched_run = watched(run, progress, f"Learning {label} from drawings")
-            model = build_model(label, figures, extractor, points=points, freedom=freedom, run=watched_run)
-            _tell_of_drawings(model, notify)
+            model = learn_from_drawings(label, sheets, points, freedom, extractor, run, progress, notify)
         else:
             model = _carried_over(replace(model, label=label, freedom=freedom), extractor, run, progress)
         if photos is not None:
@@ -72,6 +70,26 @@ def learn(
             model = learn_from_photos(model, scenes, hints, accepted is None, run, progress, notify)
     if output is not None:
         save_model(model, output)
+    return model
+
+
+def learn_from_drawings(
+    label: str,
+    sheets: Named,
+    points: Marks,
+    freedom: Freedom,
+    extractor: Extractor,
+    run: Map,
+    progress: Progress,
+    notify: Notify,
+) -> Model:
+    """Phase I. It tells of each drawing that it left out or had doubts about."""
+    figures = trace_drawings(sheets, run, progress, notify)
+    run = watched(run, progress, f"Learning {label} from drawings")
+    model = build_model(label, figures, extractor, points=points, freedom=freedom, run=run)
+    for example in model.examples:
+        if example.figure.note or not example.used:
+            notify(Note(f"{example.figure.name}: {example.figure.note or 'left out'}"))
     return model
 
 
@@ -94,9 +112,10 @@ def learn_from_photos(
 
 
 def extractor_for(kind: FeatureKind, weights: StrPath | None) -> Extractor:
+    """One for both phases, since the second looks at the drawings again."""
     if kind not in ("deep", "classic"):
         raise ToonfitError(f"features must be deep or classic, not {kind!r}.")
-    return open_extractor(kind, None if weights is None else Path(weights))
+    return remembering(open_extractor(kind, None if weights is None else Path(weights)))
 
 
 def watched(run: Map, progress: Progress, stage: str) -> Map:
@@ -140,12 +159,6 @@ def as_label(name: str) -> str:
     if not name.strip():
         raise ToonfitError("The name is empty.")
     return as_text(name.strip())
-
-
-def _tell_of_drawings(model: Model, notify: Notify) -> None:
-    for example in model.examples:
-        if example.figure.note or not example.used:
-            notify(Note(f"{example.figure.name}: {example.figure.note or 'left out'}"))
 
 
 def _carried_over(model: Model, extractor: Extractor, run: Map, progress: Progress) -> Model:

@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 
 from toonfit.features.errors import ToonfitError
-from toonfit.features.maps import FeatureKind
+from toonfit.features.maps import Extractor, FeatureKind
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inputs import by_subfolder, named
-from toonfit.landmarks.model import Model
-from toonfit.learning import as_label, extractor_for, learn, learn_from_photos
+from toonfit.landmarks.model import Freedom, Model
+from toonfit.learning import as_label, extractor_for, learn_from_drawings, learn_from_photos
 from toonfit.listing import PhotoList, StrPath, find_drawings, find_photos
 from toonfit.localizing import write_results
 from toonfit.locator import Locator, check_settings
@@ -64,25 +64,18 @@ def run(
     if len(labels) < len(classes):
         raise ToonfitError(f"Two subfolders of {drawings} have names that differ only in spaces. Rename one.")
     told = {label: tell(advice_in(accepted, outlines, label, pool, seed, notify, labels), listed) for label in labels}
-    drawn = {
-        label: learn(
-            own,
-            name=label,
-            landmarks={drawing: points[drawing] for drawing in own.names if drawing in points} or None,
-            features=features,
-            upright=upright,
-            mirror=mirror,
-            weights=weights,
-            jobs=jobs,
-            progress=progress,
-            notify=notify,
-        )
-        for label, own in labels.items()
-    }
+    extractor, freedom = extractor_for(features, weights), Freedom(turns=not upright, mirrors=mirror)
+    with workers(jobs) as spread:
+        drawn = {
+            label: learn_from_drawings(
+                label, named(own, find_drawings), points, freedom, extractor, spread, progress, notify
+            )
+            for label, own in labels.items()
+        }
     asked = msgspec.json.encode([checksums_of(drawn.values()), told, accepted is None, seed])
     brief = Brief(hashlib.sha256(asked).hexdigest(), told, automatic=accepted is None)
     models, provenance = _phase_two(
-        drawn, brief, listed, Path(output), Resources(weights, seed, jobs), progress, notify
+        drawn, extractor, brief, listed, Path(output), Resources(weights, seed, jobs), progress, notify
     )
     locator = Locator.of(models, min_score, max_instances, weights)
     return write_results(listed, locator, output, provenance, jobs, scheduler, progress, notify)
@@ -90,6 +83,7 @@ def run(
 
 def _phase_two(
     drawn: dict[str, Model],
+    extractor: Extractor,
     brief: Brief,
     photos: PhotoList,
     folder: Path,
@@ -113,7 +107,6 @@ def _phase_two(
     with workers(resources.jobs) as spread:
         for label, model in drawn.items():
             advice = {image: one.advice for image, one in brief.told[label].items()}
-            extractor = extractor_for(model.features.kind, resources.weights)
             scenes, hints = read_pool(pool, advice, extractor, resources.seed, spread, notify)
             models.append(learn_from_photos(model, scenes, hints, brief.automatic, spread, progress, notify))
     return models, Provenance(brief)

@@ -15,15 +15,17 @@ ORIENTATIONS = 8
 EDGE_FLOOR = 8.0  # grey levels: fainter edges are not amplified
 PLACES = 5  # on a side of the grid that encodes location
 CONTRAST_PER_CELL = 4
+BAR_LEVELS = 4  # a letterbox bar varies less than this, and the picture beside it differs by twice as much
+BAR_EDGE = 0.6  # along this share of it. The plain ground round a thing does not end so straight
 # Each cue's weight, against 1 for the edges round a cell.
 WIDE_EDGES = 0.7
 COLOUR = 0.3
-CONTRAST = 1.0
+CONTRAST = 0.7
 LOCATION = 0.12
 
 
 class ClassicFeatures:
-    spec = FeatureSpec("classic", "none", "1", f"{ORIENTATIONS} orientations, colour, contrast, location")
+    spec = FeatureSpec("classic", "none", "1", f"{ORIENTATIONS} orientations, colour, contrast within bars, location")
 
     def __call__(self, image: Pixels) -> FeatureMap:
         grid = image.shape[1] // CELL, image.shape[0] // CELL
@@ -85,13 +87,23 @@ def _contrast(lab: Floats) -> Floats:
     """How unlike the frame each pixel is, from 0 to 1: by its colour, and by the barriers between it and the frame."""
     lab = lab * np.array([0.6, 1, 1], np.float32)
     band = CONTRAST_PER_CELL + 1
+    top, bottom, left, right = (
+        band + _bar(side) for side in (lab, lab[::-1], *[lab.swapaxes(0, 1)[::way] for way in (1, -1)])
+    )
     frame = np.ones(lab.shape[:2], bool)
-    frame[band:-band, band:-band] = False
+    frame[top:-bottom, left:-right] = False
     bins = (lab / (10, 6, 6)).astype(np.int32) @ (48 * 48, 48, 1)
     outer, inner = (np.bincount(bins[part], minlength=17 * 48 * 48) / max(part.sum(), 1) for part in (frame, ~frame))
     rarity = cv2.blur((inner[bins] / (inner[bins] + outer[bins] + 1e-4)).astype(np.float32), (3, 3))
     barrier = _barriers(lab, frame)
     return np.dstack([rarity, np.minimum(barrier / (np.percentile(barrier, 90) + 5), 1)]).astype(np.float32)
+
+
+def _bar(lab: Floats) -> int:
+    """The rows of a plain bar along the top, behind which the picture's own frame begins."""
+    gaps = np.abs(lab[: len(lab) // 3] - np.median(lab[0], axis=0)).max(axis=2)
+    rows = int(np.argmin(gaps.max(axis=1) < BAR_LEVELS))
+    return rows if (gaps[min(rows + 1, len(gaps) - 1)] > 2 * BAR_LEVELS).mean() > BAR_EDGE else 0
 
 
 @kernel

@@ -9,7 +9,6 @@ SAMPLES = 48
 REACH = 30  # pixels: about two cells, which is how far off a coarse outline can be
 SAME_COLOUR = 8.0  # in Lab units
 STRANGE = 0.01  # the density of a colour that no neighbour has
-WEIGHT = 3.0
 SCARCITY = 1.6  # above 1, the side with fewer pixels nearby is favoured, which saves thin parts
 SOFTNESS = 2.5  # log odds. Even a doubtful pixel speaks a little for the thing, or a thin leg would have no say
 
@@ -26,7 +25,7 @@ def colour_odds(planes: Floats, odds: Floats) -> Floats:
     alike, present = np.zeros((2, *sides.shape), np.float32)
     _gather(planes / SAME_COLOUR, sides, _OFFSETS, alike, present)
     density = alike / SAMPLES / np.exp(SCARCITY * np.log(present / SAMPLES + 0.05)) + STRANGE
-    return np.asarray(WEIGHT * np.log(density[0] / density[1]), np.float32)
+    return np.asarray(np.log(density[0] / density[1]), np.float32)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Growing an outline from registered landmarks: first on the grid of cell parts, then pixel by pixel."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -13,12 +15,22 @@ from toonfit.landmarks.model import Model
 from toonfit.landmarks.pose import radius, squared_distances
 from toonfit.landmarks.templates import by_cell
 
+
+class Trust(NamedTuple):
+    """How much each cue says."""
+
+    belief: float  # log odds of a pixel whose belief is 1
+    colour: float
+    shape: float  # within the belief, against 1 for the foreground template
+
+
+# Classic features already hold colour, and are less sure of the foreground, so with them the shape says more.
+TRUST = {"deep": Trust(4.0, 3.0, 1.0), "classic": Trust(1.7, 1.2, 3.0)}
 SUPPORT_REACH = 0.4  # radii: a landmark's response speaks for cells this near it, which is what keeps legs and tails
 SUPPORT_WEIGHT = 0.8
 USUAL_SUPPORT = 0.65  # at the thing's edge
 ROUGH_PRIOR = 0.7  # the landmarks' weight in a first labelling, beside the foreground template's
 OWN_RIDGE = 2.0
-BELIEF_ODDS = {"deep": 4.0, "classic": 2.5}  # log odds of a pixel whose belief is 1
 BLANK = 1.0  # levels: a view that varies less has nothing in it, whatever its location suggests
 COLOUR_ROUNDS = 2
 LIGHTNESS = 0.6  # its weight against hue: shading changes it within one thing
@@ -43,7 +55,8 @@ def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, p
 
     away = squared_distances(view.window.centres(), points) / (2 * (SUPPORT_REACH * radius(points)) ** 2 + 1)
     support = np.clip((responses.reshape(rows * columns, -1) * np.exp(-away)).max(axis=1), 0, 1)
-    prior = shape_prior(model, points, responses, foreground) + SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
+    prior = TRUST[model.features.kind].shape * shape_prior(model, points, responses, foreground)
+    prior += SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
     labels = by_cell(np.tanh(3 * (foreground + ROUGH_PRIOR * prior))).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
     cells = cells - cells.mean(axis=0)
@@ -56,12 +69,13 @@ def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask, features: FeatureSp
     """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
     if not allowed.any() or cv2.meanStdDev(pixels, mask=allowed.astype(np.uint8))[1].max() < BLANK:
         return np.zeros_like(allowed)
-    coarse = cv2.resize(BELIEF_ODDS[features.kind] * belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    trust = TRUST[features.kind]
+    coarse = cv2.resize(trust.belief * belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
     planes[0] *= LIGHTNESS
     odds = np.asarray(coarse, np.float32)
     for _ in range(COLOUR_ROUNDS):
-        odds = np.asarray(coarse + colour_odds(planes, odds * allowed), np.float32)
+        odds = np.asarray(coarse + trust.colour * colour_odds(planes, odds * allowed), np.float32)
     planes = np.array([cv2.GaussianBlur(plane, (3, 3), 0.5) for plane in planes])
     steps = [(np.diff(planes, axis=axis) ** 2).sum(axis=0) for axis in (2, 1)]
     typical = float(EDGE_CONTRAST * np.sqrt(steps[0]).mean() + 0.5) ** 2

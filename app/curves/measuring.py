@@ -9,7 +9,6 @@ from toonfit.curves.inputs import Reader, agreement, true_objects
 from toonfit.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.errors import ToonfitError
 from toonfit.features.maps import FeatureKind
-from toonfit.features.remembering import remembering
 from toonfit.inputs import Sources, named, trace_drawings
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.learning import extractor_for, label_for, learn
@@ -82,7 +81,7 @@ def curve(
     pool = named(photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos])
     exam = named(test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos])
     label = label_for(category, None, drawings, sheets)
-    extractor = remembering(extractor_for(features, weights))
+    extractor = extractor_for(features, weights)
     other = _other(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
 
     with workers(jobs) as run:

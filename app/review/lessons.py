@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toonfit.corrections import CORRECTIONS_FILE, Corrections
+from toonfit.features.remembering import remembering
 from toonfit.inputs import named
 from toonfit.landmarks.model import Model
 from toonfit.learning import learn_from_photos, watched
@@ -68,7 +69,7 @@ class Lessons:
         self, drawings: Drawings, photos: PhotoList, resources: Resources, progress: Progress, notify: Notify
     ) -> Model:
         model = drawings.model
-        extractor = Locator.of(model, 0, None, resources.weights).extractor()
+        extractor = remembering(Locator.of(model, 0, None, resources.weights).extractor())
         with workers(resources.jobs) as run:
             if self.is_unlearned(drawings):
                 model = drawings.rebuilt(extractor, watched(run, progress, f"Learning {model.label} from drawings"))
