@@ -25,7 +25,7 @@ LOCATION = 0.12
 
 
 class ClassicFeatures:
-    spec = FeatureSpec("classic", "none", "1", f"{ORIENTATIONS} orientations, colour, contrast within bars, location")
+    spec = FeatureSpec("classic", "none", "1", f"{ORIENTATIONS} orientations, colour, three contrasts, location")
 
     def __call__(self, image: Pixels) -> FeatureMap:
         grid = image.shape[1] // CELL, image.shape[0] // CELL
@@ -84,19 +84,25 @@ def _locations(grid: tuple[int, int]) -> Floats:
 
 
 def _contrast(lab: Floats) -> Floats:
-    """How unlike the frame each pixel is, from 0 to 1: by its colour, and by the barriers between it and the frame."""
+    """How unlike the frame each pixel is, from 0 to 1.
+
+    By its colour, by the barriers between it and the frame, and against the frame at its own height, since sky and
+    ground lie in bands.
+    """
     lab = lab * np.array([0.6, 1, 1], np.float32)
     band = CONTRAST_PER_CELL + 1
-    top, bottom, left, right = (
-        band + _bar(side) for side in (lab, lab[::-1], *[lab.swapaxes(0, 1)[::way] for way in (1, -1)])
-    )
+    across = lab.swapaxes(0, 1)
+    top, bottom, left, right = (band + _bar(side) for side in (lab, lab[::-1], across, across[::-1]))
     frame = np.ones(lab.shape[:2], bool)
     frame[top:-bottom, left:-right] = False
     bins = (lab / (10, 6, 6)).astype(np.int32) @ (48 * 48, 48, 1)
     outer, inner = (np.bincount(bins[part], minlength=17 * 48 * 48) / max(part.sum(), 1) for part in (frame, ~frame))
     rarity = cv2.blur((inner[bins] / (inner[bins] + outer[bins] + 1e-4)).astype(np.float32), (3, 3))
     barrier = _barriers(lab, frame)
-    return np.dstack([rarity, np.minimum(barrier / (np.percentile(barrier, 90) + 5), 1)]).astype(np.float32)
+    ends = np.vstack([across[left - band : left], across[::-1][right - band : right]])
+    level = np.linalg.norm(lab - np.median(ends, axis=0)[:, None], axis=2)
+    shares = np.minimum(barrier / (np.percentile(barrier, 90) + 5), 1), level / (level + level.mean() + 3)
+    return np.dstack([rarity, *shares]).astype(np.float32)
 
 
 def _bar(lab: Floats) -> int:

@@ -10,7 +10,7 @@ from toonfit.features.geometry import fill, overlap, rings_of, transform
 from toonfit.features.maps import CELL
 from toonfit.features.views import View
 from toonfit.inference.facing import best_facing
-from toonfit.inference.outlining import belief_in, on_landmarks, to_pixels
+from toonfit.inference.outlining import TRUST, belief_in, on_landmarks, to_pixels
 from toonfit.inference.proposal import Guess, Proposal, favour, turn_between
 from toonfit.inference.registration import Registration, register
 from toonfit.inference.scene import Scene
@@ -23,7 +23,7 @@ from toonfit.landmarks.templates import PARTS, respond
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
 CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
 SURE = 0.9  # unless the first close-up reached this share of a typical score
-SLACKER = 8  # times the variance of each edge, in the registration that the outline grows from
+WIDER = 1.25  # times as far from its middle, a second close-up reaches where the first cut the thing off
 SNAP_DOUBT = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
 
 
@@ -70,10 +70,34 @@ def score_of(odds: float, quality: float) -> float:
 
 def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None = None) -> Candidate:
     """`free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one."""
+    found = _examine(scene, model, proposal, free, known)
+    if known is not None or found.odds < 0 or not model.features.recognises:
+        return found
+    cut = _cut_by_the_close_up(scene, found)
+    if len(cut) < CELL:
+        return found
+    centre = transform(found.to_image, found.landmarks).mean(axis=0)
+    wider = np.vstack([proposal.extent, centre + (cut - centre) * WIDER])
+    return _examine(scene, model, replace(proposal, extent=wider), free, None)
+
+
+def _cut_by_the_close_up(scene: Scene, found: Candidate) -> Points:
+    """The mask's pixels on the close-up's edge, where the photo goes on."""
+    rim = found.mask.copy()
+    rim[1:-1, 1:-1] = False
+    points, cell = (
+        transform(found.to_image, np.argwhere(rim)[:, ::-1] + 0.5),
+        CELL * np.abs(found.to_image[:, :2]).max(),
+    )
+    cut: Points = points[((points > cell) & (points < np.array(scene.image.shape[1::-1]) - cell)).all(axis=1)]
+    return cut
+
+
+def _examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None) -> Candidate:
     close = _best_close_up(scene, model, proposal, free)
     view, fit, window = close.view, close.fit, close.view.window
     # Stiff springs keep each landmark on its part. Slack ones let the shape reach round an unusual pose or viewpoint.
-    slack = replace(model, shape=replace(model.shape, slack=model.shape.slack * SLACKER))
+    slack = replace(model, shape=replace(model.shape, slack=model.shape.slack * TRUST[model.features.kind].slack))
     reach = register(close.responses, slack, fit.points, fit.pose.mirrored).points
     belief = belief_in(model, view, close.responses, close.foreground, reach)
     if known is None:

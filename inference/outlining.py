@@ -21,11 +21,12 @@ class Trust(NamedTuple):
 
     belief: float  # log odds of a pixel whose belief is 1
     colour: float
-    shape: float  # within the belief, against 1 for the foreground template
+    shape: float  # outside the landmarks, against 1 for the foreground template
+    slack: float  # times the variance of each edge, in the registration that the outline grows from
 
 
 # Classic features already hold colour, and are less sure of the foreground, so with them the shape says more.
-TRUST = {"deep": Trust(4.0, 3.0, 1.0), "classic": Trust(1.7, 1.2, 3.0)}
+TRUST = {"deep": Trust(4.0, 3.0, 1.0, 8.0), "classic": Trust(2.0, 1.4, 3.0, 1.0)}
 SUPPORT_REACH = 0.4  # radii: a landmark's response speaks for cells this near it, which is what keeps legs and tails
 SUPPORT_WEIGHT = 0.8
 USUAL_SUPPORT = 0.65  # at the thing's edge
@@ -55,7 +56,8 @@ def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, p
 
     away = squared_distances(view.window.centres(), points) / (2 * (SUPPORT_REACH * radius(points)) ** 2 + 1)
     support = np.clip((responses.reshape(rows * columns, -1) * np.exp(-away)).max(axis=1), 0, 1)
-    prior = TRUST[model.features.kind].shape * shape_prior(model, points, responses, foreground)
+    prior = shape_prior(model, points, responses, foreground)
+    prior *= np.where(prior < 0, TRUST[model.features.kind].shape, 1)
     prior += SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
     labels = by_cell(np.tanh(3 * (foreground + ROUGH_PRIOR * prior))).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)

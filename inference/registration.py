@@ -18,7 +18,7 @@ PAIR_WEIGHT = 0.35  # under 1, since a landmark has many edges and they say much
 PAIR_CAP = 4.0  # a raised leg or a hidden part costs no more than this on each edge
 GRID_SLACK = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
-SOFT = 2.0  # the temperature of the beliefs that place a landmark between cells,
+SOFT = 2.5  # the temperature of the beliefs that place a landmark between cells,
 BESIDE = 9.5  # among the candidates within this squared distance of the chosen one
 STRAIN = 0.15  # what a mean squared departure of one radius from the mean shape takes off the score
 

@@ -10,6 +10,7 @@ PROPS = 10
 STAND_CHANCE = 0.5
 SHADOW_CHANCE = 0.5
 GREY_CHANCE = 0.3
+PLAIN_CHANCE = 0.15  # specimens are often photographed on a plain light ground
 
 
 def in_scene(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, props: bool, ground: bool) -> Pixels:
@@ -22,6 +23,8 @@ def in_scene(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, props:
         _add_stand(scene, box, colours, rng)
     if ground and rng.random() < SHADOW_CHANCE:
         _add_shadow(scene, box, rng)
+    if rng.random() < PLAIN_CHANCE:
+        scene[:] = rng.uniform(200, 255)
     scene += (drawing - scene) * cover[..., None]
     if rng.random() < GREY_CHANCE:
         scene[:] = scene.mean(axis=2, keepdims=True)

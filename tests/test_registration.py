@@ -9,10 +9,9 @@ import pytest
 from toonfit.features.geometry import fill, overlap, resample
 from toonfit.inference.markov import to_markov_network
 from toonfit.inference.outlining import on_landmarks, to_pixels
-from toonfit.inference.proposal import ANY_ANGLE
 from toonfit.inference.registration import field_for, register
 from toonfit.inference.snapping import snap
-from toonfit.inference.voting import vote
+from toonfit.inference.voting import ANY_ANGLE, vote
 from toonfit.landmarks.pose import Pose
 
 
