@@ -21,7 +21,8 @@ MOST_PROPOSALS = 60  # more things than this are too small to tell apart in the 
 # A close-up costs a network pass, so a proposal must have this much promise. Once something has been found,
 # missing a further one matters less than the time.
 FIRST_PROMISE = 0.5
-FURTHER_PROMISE = 0.62
+FURTHER_PROMISE = 0.55
+DRAWINGS_PROMISE = 0.78  # the share of those asked of a model that has seen no photo, which resembles none so well
 FURTHER_PEAK = 0.25  # and some cell must be this like the thing for there to be a proposal at all
 LEFTOVER = 0.25  # a proposal that touches an instance needs this share of its area
 # Shares of a typical score. The leftovers of an instance look like the thing, but do not fit it.
@@ -72,7 +73,8 @@ def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterat
         proposal = left.propose()
         left = left.within(~proposal.cover)
         guessing = first and not misses and (min_score < DEFAULT_MIN_SCORE or not model.features.recognises)
-        if not guessing and proposal.promise < (FIRST_PROMISE if first and not misses else FURTHER_PROMISE):
+        asked = FIRST_PROMISE if first and not misses else FURTHER_PROMISE
+        if not guessing and proposal.promise < asked * (1 if model.knows_photos else DRAWINGS_PROMISE):
             yield score_of(min(proposal.odds, -1), 0), None
             return
         neighbour = max((area for cover, area in taken if (cover & proposal.body).any()), default=0)

@@ -21,7 +21,7 @@ ANGLES = 24
 POSES_TRIED = 3
 LOOK_WEIGHT = 2.0  # of unlike features, against a squared distance in radii
 DIRECTION_WEIGHT = 0.15
-CORNER_WEIGHT = 0.3  # of the reward for laying a tip on a tip, or a notch on a notch
+CORNER_WEIGHT = 0.6  # of the reward for laying a tip on a tip, or a notch on a notch
 CORNER_SHARES = (0.02, 0.05)  # of the ring: sharp corners and blunt ones
 STRETCH_WEIGHT = 0.05
 TURN_WEIGHT = 0.06  # drawings are mostly upright, so a near-symmetric one is not laid on its head
@@ -126,10 +126,12 @@ def match(first: Group, second: Group, mirrors: bool) -> Match:
         places, cost = _in_order(_costs(first.mean.points, points, unlike))
         matches.append((cost / RING_POINTS + _turn_cost(angle), mirrored, places, points, unlike))
     cost, mirrored, places, points, unlike = min(matches, key=lambda found: found[0])
-    corners = sum(np.outer(turning(first.mean.points, share), turning(points, share)) for share in CORNER_SHARES)
+    corners = CORNER_WEIGHT * np.sum(
+        [_shared_turn(first.mean.points, points, share) for share in CORNER_SHARES], axis=0
+    )
     for smoothing in BENDING:
         bent = bend(at(points, places)[::4], first.mean.points[::4], points, smoothing)
-        places, _ = _in_order(_costs(first.mean.points, bent, unlike), CORNER_WEIGHT * np.maximum(corners, 0))
+        places, _ = _in_order(_costs(first.mean.points, bent, unlike), corners)
     return Match(cost, mirrored, places)
 
 
@@ -161,6 +163,13 @@ def _turned(points: Points, angle: float) -> Points:
 
 def _unlike(these: Floats, those: Floats) -> Floats:
     return LOOK_WEIGHT * (1 - these @ those.T)
+
+
+def _shared_turn(these: Points, those: Points, share: float) -> Floats:
+    """The square of the lesser turn of two points that turn the same way. A product would pile points on each tip."""
+    ours, theirs = turning(these, share)[:, None], turning(those, share)
+    shared: Floats = np.minimum(ours**2, theirs**2) * (ours * theirs > 0)
+    return shared
 
 
 def _costs(these: Points, those: Points, unlike: Floats) -> Floats:

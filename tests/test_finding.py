@@ -1,5 +1,6 @@
 """What a user can count on, with the deep features, on real photos and the bundled drawings."""
 
+from dataclasses import replace
 from importlib.resources import files
 
 import cv2
@@ -10,6 +11,8 @@ from skimage import data
 import toonfit
 from toonfit.features.extractors import open_extractor
 from toonfit.features.geometry import fill, overlap, transform
+from toonfit.inference.candidate import examine
+from toonfit.inference.proposal import survey
 from toonfit.inference.scene import Scene
 from toonfit.inference.search import find_instances
 from toonfit.landmarks.pose import fit_pose
@@ -127,6 +130,14 @@ def test_landmarks_cut_off_by_the_frame_have_low_confidence(motorcycle, upright)
     gone, there = upright.landmarks[:, 0] > 600, upright.landmarks[:, 0] < 450
     assert np.median(cut.confidence[gone]) < 0.3
     assert np.median(cut.confidence[there]) > 0.6
+
+
+def test_a_close_up_that_cuts_the_thing_off_is_taken_again(motorcycle, upright):
+    photo = scene(MOTORCYCLE)
+    proposal = survey(photo.overview(), motorcycle).propose()
+    middle = proposal.extent.mean(axis=0)
+    tight = replace(proposal, extent=middle + 0.6 * (proposal.extent - middle))
+    assert overlap(examine(photo, motorcycle, tight, None).mask_in(photo), mask_of(upright, MOTORCYCLE)) > 0.88
 
 
 def test_a_named_point_is_found_on_the_same_part_in_a_photo(motorcycle, upright):

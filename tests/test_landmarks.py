@@ -8,6 +8,7 @@ from scipy.interpolate import RBFInterpolator
 from skimage.transform import SimilarityTransform
 from sklearn.linear_model import Ridge
 
+from toonfit.features.classic import ClassicFeatures
 from toonfit.features.geometry import fill, overlap, resample, transform
 from toonfit.features.maps import CELL, FeatureMap
 from toonfit.features.views import View, frame
@@ -68,6 +69,14 @@ def test_merging_corresponds_turned_stretched_and_mirrored_outlines(seed):
     assert np.linalg.norm(on_boot - on_boot.mean(axis=0), axis=2).mean() < 0.15
 
 
+def test_a_tip_is_laid_on_a_tip():
+    tailed = [np.array([[0, 0], [8, 0], tip, [8, 6], [0, 6]], float) for tip in ((12, 0), (11, 7))]
+    rings = [resample(shape, RING_POINTS) for shape in tailed]
+    group = merge_all([group_of(i, Trace(ring, np.ones((RING_POINTS, 3)))) for i, ring in enumerate(rings)], False)
+    first, second = (at(rings[member.index], member.places) for member in group.members)
+    assert np.linalg.norm(second[first[:, 0].argmax()] - (11, 7)) < 0.4
+
+
 def test_selected_landmarks_keep_the_shape_and_the_marked_points():
     ring = resample(BOOT, RING_POINTS) * 30
     kept = selection.select_on_contour(ring[None], np.arange(RING_POINTS), [7, 8])
@@ -100,6 +109,28 @@ def test_templates_point_the_way_of_a_ridge_regression():
     assert np.allclose(solved.landmarks[:-1, 0] / solved.landmarks[0, 0], expected / expected[0], atol=1e-3)
     response = templates.respond(view, solved)[0][..., 0].ravel()
     assert np.average(response, weights=wanted[:, 0]) == pytest.approx(1, abs=1e-2)
+
+
+def test_a_landmark_does_not_lean_on_what_varies_by_place():
+    rng = np.random.default_rng(0)
+    spot = rng.random(300).astype(np.float32)
+    cells = np.column_stack([spot, spot + rng.normal(0, 0.2, 300)]).astype(np.float32)  # the place tells it best
+    view = View(None, None, FeatureMap(cells.reshape(15, 20, 2), cells[0]), np.ones((15, 20), bool))
+    lesson = templates.lesson_from([view], [np.tile(spot[:, None], 1 + templates.PARTS**2)])
+    (place, look), (shut_out, kept) = (
+        templates.solve(lesson, np.diag([variance, 0])).landmarks[:2, 0] for variance in (0, spot.var())
+    )
+    assert place > look
+    assert shut_out < 0.05 * kept
+
+
+def test_letterbox_bars_do_not_make_the_whole_picture_stand_out():
+    picture = np.random.default_rng(0).normal((60, 120, 70), 3, (14 * CELL, 30 * CELL, 3)).astype(np.uint8)
+    picture[5 * CELL : 9 * CELL, 11 * CELL : 19 * CELL] = 255
+    barred = picture.copy()
+    barred[:, : 4 * CELL] = barred[:, -4 * CELL :] = 255
+    plain, boxed = (ClassicFeatures()(one).cells[:, 9:21] for one in (picture, barred))
+    assert np.linalg.norm(boxed - plain, axis=2).mean() < 0.2  # 0.3 if the bars are taken for the frame
 
 
 @pytest.mark.parametrize(("angle", "cells"), [(0, 400), (0.9, 400), (-2.5, 60)])

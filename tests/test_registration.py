@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 
 from toonfit.features.geometry import fill, overlap, resample
+from toonfit.inference.facing import best_facing
 from toonfit.inference.markov import to_markov_network
 from toonfit.inference.outlining import on_landmarks, to_pixels
-from toonfit.inference.registration import field_for, register
+from toonfit.inference.registration import Registration, field_for, register
+from toonfit.inference.shape_prior import shape_prior
 from toonfit.inference.snapping import snap
 from toonfit.inference.voting import ANY_ANGLE, vote
 from toonfit.landmarks.pose import Pose
+from toonfit.landmarks.templates import PARTS
 
 
 def spots(points, rows=24, columns=30):
@@ -44,6 +47,34 @@ def test_the_pairwise_terms_overrule_better_local_matches(fish_model):
 
     assert misled(fish_model) < 0.1
     assert misled(alone) > 0.6
+
+
+@pytest.mark.parametrize("neighbour", [False, True])
+def test_what_sticks_out_is_the_things_own_unless_the_model_fits_there_too(fish_model, neighbour):
+    photo = replace(fish_model.examples[0], chosen=True)
+    model = replace(fish_model, features=replace(fish_model.features, kind="deep"), examples=(photo,))
+    own, other = (Pose(6, complex(15, row), False).apply(model.shape.mean) for row in (7, 17))
+    foreground = np.full((24 * PARTS, 30 * PARTS), -1, np.float32)
+    foreground[4 * PARTS : 21 * PARTS, 9 * PARTS : 21 * PARTS] = 1
+    prior = shape_prior(model, own, spots(own) + neighbour * spots(other), foreground)
+    assert prior[7 * PARTS, 15 * PARTS] > 0
+    assert prior[18 * PARTS, 15 * PARTS] == (-3 if neighbour else 0)
+
+
+def test_landmarks_that_look_alike_at_both_ends_do_not_decide_the_facing(fish_model):
+    mean = fish_model.shape.mean
+    wheels = mean[:, 1] > 0  # the lower half shares one template, and each of the others has its own
+    templates = np.vstack([np.eye(len(mean)) * ~wheels, wheels, np.zeros(len(mean))])
+    model = replace(fish_model, near=replace(fish_model.near, landmarks=templates))
+
+    def fit(mirrored, on_wheels, elsewhere):
+        responses = np.where(wheels, on_wheels, elsewhere)
+        return Registration(mean, Pose(1, 0, mirrored), responses, responses.mean())
+
+    right, backwards, hopeless = fit(False, 0.6, 1.0), fit(True, 1.0, 0.8), fit(False, 0.0, 0.9)
+    assert backwards.score > right.score
+    assert best_facing([backwards, right], model) is right
+    assert best_facing([backwards, hopeless], model) is backwards
 
 
 def test_a_registration_problem_exports_to_pgmpy(fish_model):
