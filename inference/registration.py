@@ -13,9 +13,9 @@ from toonfit.landmarks.pose import Pose, fit_pose
 
 CANDIDATES = 16  # what belief propagation handles in one vector
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
-LOCATION_RADII = 2.0  # a landmark this far from its expected place pays one half: the pairs say the rest
-PAIR_WEIGHT = 0.35  # under 1, since a landmark has many edges and they say much the same
-PAIR_CAP = 4.0  # a raised leg or a hidden part costs no more than this on each edge
+LOCATION_RADII = 2.4  # a landmark this far from its expected place pays one half: the pairs say the rest
+PAIR_WEIGHT = 0.28  # under 1, since a landmark has many edges and they say much the same
+PAIR_CAP = 10.0  # a part far from its place costs no more than this on each edge
 GRID_SLACK = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
 SOFT = 2.5  # the temperature of the beliefs that place a landmark between cells,

@@ -10,7 +10,7 @@ from toonfit.landmarks.pose import radius, squared_distances
 PLACES = 384
 LONGEST_STEP = 34
 REACH = 0.15  # radii: beyond it, a landmark's pull on its place grows no more
-UNSURE_PULL = 0.2  # that of a landmark with no confidence
+UNSURE_PULL = 0.8  # that of a landmark with no confidence
 DIRECTION_WEIGHT = 1.5  # of the outline running the way that the landmarks do, which keeps each on its own side
 SPACING_WEIGHT = 0.6  # of keeping the gaps between landmarks in proportion
 CHORD_WEIGHT = 50.0  # of the area that the landmarks' polygon cuts off or adds, in squared radii
