@@ -85,10 +85,8 @@ def _cut_by_the_close_up(scene: Scene, found: Candidate) -> Points:
     """The mask's pixels on the close-up's edge, where the photo goes on."""
     rim = found.mask.copy()
     rim[1:-1, 1:-1] = False
-    points, cell = (
-        transform(found.to_image, np.argwhere(rim)[:, ::-1] + 0.5),
-        CELL * np.abs(found.to_image[:, :2]).max(),
-    )
+    points = transform(found.to_image, np.argwhere(rim)[:, ::-1] + 0.5)
+    cell = CELL * np.abs(found.to_image[:, :2]).max()
     cut: Points = points[((points > cell) & (points < np.array(scene.image.shape[1::-1]) - cell)).all(axis=1)]
     return cut
 

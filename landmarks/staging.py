@@ -27,7 +27,7 @@ FEW_DRAWINGS = 2  # fewer than this get no more views each
 STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real thing
 MARGINS = (0.1, 0.3)
 EMPTY_VIEWS = 4  # their contents average out
-EMPTY_GRID = (18, 25)
+EMPTY_GRID = (18, 25)  # rows and columns of a typical close-up
 
 
 @dataclass(frozen=True)

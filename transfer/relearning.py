@@ -23,7 +23,7 @@ from toonfit.landmarks.training import Specimen, course_of, specimen_of
 
 # Weights, in photos that the model chose for itself.
 DRAWINGS_WORTH = {"deep": 5.0, "classic": 1.5}  # all together: they stay in, so that self-training cannot drift far
-VOUCHED_WORTH = 6.0
+VOUCHED_WORTH = 6.0  # so that a few corrections outweigh the mistakes that they correct
 STRANGER_WORTH = 0.2  # a photo without the thing, which the far templates learn to ignore
 ACCLIMATISING = 0.3  # unlabelled close-ups' weight, against 1 for the drawings
 MOST_VIEWS = 12  # of either kind without labels: more change nothing
