@@ -13,7 +13,8 @@ from toonfit.landmarks.pose import radius
 from toonfit.landmarks.templates import PARTS, by_cell
 
 # Radii outside the landmarks' polygon at which it outweighs a sure foreground template.
-UNTAUGHT_REACH = 0.45  # until photos have taught that template what a stand is
+UNTAUGHT_REACH = 0.45  # until photos have taught that template
+UNDER_REACH = 0.2
 LONE_REACH = 0.7
 CROWDED_REACH = 0.18
 LIMITS = (-3, 0.5)  # inside, the polygon says less: it has no holes and misses the gaps between legs
@@ -34,11 +35,14 @@ def shape_prior(model: Model, points: Points, responses: Floats, foreground: Flo
     distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
     taught = model.knows_photos and model.features.recognises
     crowded = _crowding(model, ring, responses, foreground) if model.features.recognises else 0.0
-    reach = np.interp(crowded, (0, 1), (LONE_REACH if taught else UNTAUGHT_REACH, CROWDED_REACH))
+    # What lies lower than the whole thing is more likely its stand or its shadow than a part.
+    above = np.arange(len(inside))[:, None] < PARTS * ring[:, 1].max()
+    alone = np.where(above, LONE_REACH if taught else UNTAUGHT_REACH, UNDER_REACH)
+    reach = alone * (1 - crowded) + CROWDED_REACH * crowded
     prior = np.clip(distance / (reach * PARTS * radius(ring) + 0.5), *LIMITS)
     if taught:
         _, blobs = cv2.connectedComponents((foreground > SURELY_ON).astype(np.uint8), connectivity=4)
-        prior[np.isin(blobs, blobs[inside > 0]) & (blobs > 0) & (inside == 0)] *= crowded
+        prior[np.isin(blobs, blobs[inside > 0]) & (blobs > 0) & (inside == 0) & above] *= crowded
     return np.asarray(prior, np.float32)
 
 

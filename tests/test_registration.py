@@ -53,12 +53,13 @@ def test_the_pairwise_terms_overrule_better_local_matches(fish_model):
 def test_what_sticks_out_is_the_things_own_unless_the_model_fits_there_too(fish_model, neighbour):
     photo = replace(fish_model.examples[0], chosen=True)
     model = replace(fish_model, features=replace(fish_model.features, kind="deep"), examples=(photo,))
-    own, other = (Pose(6, complex(15, row), False).apply(model.shape.mean) for row in (7, 17))
+    own, other = (Pose(6, complex(15, row), False).apply(model.shape.mean) for row in (17, 7))
     foreground = np.full((24 * PARTS, 30 * PARTS), -1, np.float32)
-    foreground[4 * PARTS : 21 * PARTS, 9 * PARTS : 21 * PARTS] = 1
+    foreground[4 * PARTS :, 9 * PARTS : 21 * PARTS] = 1
     prior = shape_prior(model, own, spots(own) + neighbour * spots(other), foreground)
-    assert prior[7 * PARTS, 15 * PARTS] > 0
-    assert prior[18 * PARTS, 15 * PARTS] == (-3 if neighbour else 0)
+    assert prior[17 * PARTS, 15 * PARTS] > 0
+    assert prior[6 * PARTS, 15 * PARTS] == (-3 if neighbour else 0)
+    assert prior[-1, 15 * PARTS] < -1  # a stand
 
 
 def test_landmarks_that_look_alike_at_both_ends_do_not_decide_the_facing(fish_model):
