@@ -10,7 +10,7 @@ from toonfit.features.geometry import fill, overlap
 from toonfit.landmarks.pose import squared_distances
 
 CONTOUR_LANDMARKS = 64
-INTERIOR_LANDMARKS = 48
+INTERIOR_LANDMARKS = 56
 EVENNESS = 0.15  # a long straight side counts as this far off its chord, so that it gets landmarks too
 SYMMETRY = 0.92  # overlap of a shape with its reflection, above which it has no left and right
 ABOUT_OPPOSITE = 0.15  # radii
