@@ -8,22 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
 
-from toonfit.features.errors import ToonfitError
+from toonfit.base.errors import ToonfitError
+from toonfit.base.mapping import MapFn
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 LOOK_AHEAD = 4  # items under way for each worker: enough that one slow photo idles no core
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # cgroups v2 and v1
-
-
-class Map(Protocol):
-    def __call__(self, function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]: ...
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -38,20 +35,20 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 
 @contextmanager
-def workers(jobs: int | None = None) -> Iterator[Map]:
+def workers(jobs: int | None = None) -> Iterator[MapFn]:
     """A lazy, ordered `map` over `jobs` threads, by default one for each core. Its jobs must not call it."""
     if jobs is not None and jobs < 1:
         raise ToonfitError(f"jobs must be at least 1, not {jobs}.")
     count = jobs or usable_cores()
     pool = ThreadPoolExecutor(count, "toonfit")
 
-    def run(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:
+    def map_fn(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:
         futures = (pool.submit(function, item) for item in items)
         return (future.result() for future in ahead(futures, LOOK_AHEAD * count))
 
     with one_core_each:
         try:
-            yield run
+            yield map_fn
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -32,3 +32,7 @@ Notify: TypeAlias = Callable[[Note], None]
 
 def log_note(note: Note) -> None:
     logging.getLogger("toonfit").warning("%s", note.text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,17 +12,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from toonfit import learning
+from toonfit.base.geometry import fill
 from toonfit.cli import main
-from toonfit.features.geometry import fill
 from toonfit.features.maps import CELL
 from toonfit.inference import candidate, outlining, proposal, registration
+from toonfit.pipeline import learning
 
 
 def without_pairwise() -> None:
     whole = registration.field_for
     registration.field_for = lambda responses, shape, *rest: whole(
-        responses, replace(shape, edges=shape.edges[:0], slack=shape.slack[:0]), *rest
+        responses, replace(shape, edges=shape.edges[:0], edge_variance=shape.edge_variance[:0]), *rest
     )
 
 
@@ -38,14 +38,14 @@ def without_appearance() -> None:
         return responses, np.zeros_like(foreground)
 
     proposal.respond = candidate.respond = respond
-    candidate.belief_in = lambda model, _, responses, parts, points: outlining.shape_prior(
+    candidate.foreground_logits = lambda model, _, responses, parts, points: outlining.shape_prior(
         model, points, responses, parts
     )
-    outlining.colour_odds = lambda _, odds: np.zeros_like(odds)
+    outlining.colour_logits = lambda _, odds: np.zeros_like(odds)
 
 
 def without_refinement() -> None:
-    candidate.belief_in = lambda model, _, __, ___, points: points[model.on_contour]
+    candidate.foreground_logits = lambda model, _, __, ___, points: points[model.on_contour]
     candidate.to_pixels = lambda pixels, ring, allowed, _: fill([ring * CELL], pixels.shape) & allowed
     candidate.snap = lambda points, *_: points
 

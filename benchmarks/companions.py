@@ -20,11 +20,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from toonfit import classify, search, sketch
-from toonfit.images import read_photo
+from toonfit.io.images import read_photo
 from toonfit.parallel import workers
 from toonfit.recognition.boxes import crop, overlaps
 from toonfit.regions.photo import DEFAULT_COUNT, PHOTO_SIDE, Proposer
-from toonfit.sheets import new_figure, save_figure
+from toonfit.viz.sheets import new_figure, save_figure
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 EXAMPLES = (1, 2, 5)  # in each album
@@ -119,8 +119,8 @@ def recall(data: Path, scratch: Path, settings: Iterable[str]) -> None:
         hits = overlaps((true - (1, 1, 0, 0)) / ((picture.width, picture.height) * 2), proposed.boxes) >= 0.5
         return np.where(hits.any(axis=1), hits.argmax(axis=1), np.inf), proposed.considered
 
-    with workers() as run:
-        ranks, considered = zip(*run(measure, sorted(data.glob("voc/images/*"))), strict=True)
+    with workers() as map_fn:
+        ranks, considered = zip(*map_fn(measure, sorted(data.glob("voc/images/*"))), strict=True)
     row("Objects", sum(map(len, ranks)), "considered in a photo", round(np.mean(considered)))
     for count in (10, 50, 100, DEFAULT_COUNT):
         row(count, np.mean(np.concatenate(ranks) < count))

@@ -16,11 +16,11 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 import toonfit
-from toonfit.evaluation import evaluate
-from toonfit.features.geometry import rings_of
-from toonfit.review.photos import overlap
+from toonfit.base.geometry import rings_of
+from toonfit.evaluation.scoring import evaluate
+from toonfit.io.truth import open_truth
+from toonfit.pipeline.photo_edits import overlap
 from toonfit.review.server import serving
-from toonfit.truth import open_truth
 
 
 def call(address: str, path: str, body: object = None) -> dict:

@@ -11,13 +11,13 @@ import argparse
 import time
 from pathlib import Path
 
-from toonfit.commands.curve import numbers_in
-from toonfit.curves.measuring import DRAWS, ROUNDS, WRONG_PERCENTS, experiments_in
-from toonfit.curves.report import DRAWS_HEADER, summary_of, write_curve
-from toonfit.curves.reproduction import Subject, curves_of, joined
-from toonfit.listing import find_photos
-from toonfit.tables import read_table
-from toonfit.transfer.curves import Curve, Measurement
+from toonfit.cli.curve import numbers_in
+from toonfit.evaluation.curves.measuring import DRAWS, ROUNDS, WRONG_PERCENTS, experiments_in
+from toonfit.evaluation.curves.report import DRAWS_HEADER, summary_of, write_curve
+from toonfit.evaluation.curves.reproduction import Subject, curves_of, joined
+from toonfit.io.listing import find_photos
+from toonfit.io.tables import read_table
+from toonfit.transfer.experiments.curves import Curve, Measurement
 
 
 def subject_in(folder: Path, drawings: Path) -> Subject:

@@ -43,7 +43,7 @@ def in_torch(name: str) -> float:
 def in_toonfit(name: str) -> float:
     import numpy as np
 
-    from toonfit.features.encoders import BUILT_IN
+    from toonfit.recognition.networks.encoders import BUILT_IN
 
     image = np.random.default_rng(0).integers(256, size=(SIDE, SIDE, 3), dtype=np.uint8)
     return milliseconds(partial(BUILT_IN[name].load(None), image))

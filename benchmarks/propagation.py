@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from fields import load_field
 
-from toonfit.features.arrays import Ints
+from toonfit.base.arrays import Ints
 from toonfit.inference.markov import pair_tables
 from toonfit.inference.propagation import SWEEPS, Field, propagate, score_of
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from toonfit.features.arrays import Floats, Mask, Pixels
-from toonfit.features.compiled import kernel
+from toonfit.base.arrays import Floats, Mask, Pixels
+from toonfit.base.compiled import kernel
+from toonfit.base.geometry import unit
 from toonfit.features.maps import CELL, FeatureMap, FeatureSpec
-from toonfit.features.views import unit
 
 ORIENTATIONS = 8
 EDGE_FLOOR = 8.0  # grey levels: fainter edges are not amplified

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from toonfit.features.arrays import Pixels
+from toonfit.base.arrays import Pixels
+from toonfit.base.geometry import unit
 from toonfit.features.dinov2 import Dinov2
 from toonfit.features.maps import CELL, FeatureMap, FeatureSpec
-from toonfit.features.views import unit
 
 BLOCKS = (9, 12)  # the earlier block knows where a part is, the last what it belongs to
 

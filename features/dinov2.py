@@ -8,7 +8,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Floats, Pixels
+from toonfit.base.arrays import Floats, Pixels
 from toonfit.features.network import FUSED, WEIGHT_LIMIT, Graph, Network
 from toonfit.features.weights import Checkpoint, Tensors
 

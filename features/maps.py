@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from toonfit.features.arrays import Floats, Pixels
+from toonfit.base.arrays import Floats, Pixels
 
 FeatureKind = Literal["deep", "classic"]
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from toonfit.features.arrays import Floats
-from toonfit.features.cache import cache_directory
+from toonfit.base.arrays import Floats
+from toonfit.base.cache import cache_directory
 from toonfit.features.weights import Checkpoint, load_tensors, local_file
 
 OPSET = 17

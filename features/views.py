@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Affine, Floats, Mask, Pixels, Points
-from toonfit.features.geometry import compose, invert, scaling, transform
+from toonfit.base.arrays import Affine, Floats, Mask, Pixels, Points
+from toonfit.base.geometry import compose, invert, scaling, transform
 from toonfit.features.maps import CELL, Extractor, FeatureMap
 
 BEYOND_THE_FRAME = (128, 128, 128)
@@ -112,7 +112,7 @@ def frame(points: Points, shape: tuple[int, ...] | None, cells: int, margin: flo
     return Window(np.column_stack([axes * step, axes @ origin]), int(grid[1]), int(grid[0]))
 
 
-def look(image: Pixels, window: Window, extractor: Extractor) -> View:
+def extract_view(image: Pixels, window: Window, extractor: Extractor) -> View:
     pixels = window.cut(image, beyond=BEYOND_THE_FRAME)
     seen = window.inside(window.to_image, image.shape, (window.columns, window.rows))
     return View(window, pixels, extractor(pixels), seen)
@@ -127,8 +127,3 @@ def sample(grid: Floats, points: Points) -> Floats:
     top, bottom = grid[y0, x0] * (1 - fx) + grid[y0, x1] * fx, grid[y1, x0] * (1 - fx) + grid[y1, x1] * fx
     values: Floats = top * (1 - fy) + bottom * fy
     return values
-
-
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return scaled

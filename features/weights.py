@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from toonfit.features.arrays import Floats
-from toonfit.features.errors import ToonfitError
+from toonfit.base.arrays import Floats
+from toonfit.base.errors import ToonfitError
 
 FILE_NAME = "model.safetensors"
 FOLDER_VARIABLE = "TOONFIT_WEIGHTS"

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Affine, Floats, Mask, Points
-from toonfit.features.geometry import fill, overlap, rings_of, transform
+from toonfit.base.arrays import Affine, Floats, Mask, Points
+from toonfit.base.geometry import fill, overlap, rings_of, transform
 from toonfit.features.maps import CELL
 from toonfit.features.views import View
 from toonfit.inference.facing import best_facing
-from toonfit.inference.outlining import TRUST, belief_in, on_landmarks, to_pixels
-from toonfit.inference.proposal import Guess, Proposal, favour, turn_between
+from toonfit.inference.outlining import TRUST, foreground_logits, on_landmarks, to_pixels
+from toonfit.inference.proposal import PoseHypothesis, Proposal, rotation_prior, turn_between
 from toonfit.inference.registration import Registration, register
 from toonfit.inference.scene import Scene
 from toonfit.inference.snapping import snap
 from toonfit.inference.voting import UPRIGHT, vote
+from toonfit.landmarks.appearance.presence import embed, evidence
+from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.presence import evidence, look_of
-from toonfit.landmarks.templates import PARTS, respond
 
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
 CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
@@ -37,8 +37,8 @@ class Candidate:
     confidence: Floats
     mirrored: bool
     fit: float  # the registration's score
-    look: Floats
-    odds: float  # the log odds that it is the thing
+    embedding: Floats
+    logit: float  # the log odds that it is the thing
     quality: float  # 0 to 1: how far the outline can be trusted, if it is
 
     @property
@@ -47,7 +47,7 @@ class Candidate:
 
     @property
     def score(self) -> float:
-        return score_of(self.odds, self.quality) if self.mask.sum() > CELL else 0.0
+        return score_of(self.logit, self.quality) if self.mask.sum() > CELL else 0.0
 
     def mask_in(self, scene: Scene) -> Mask:
         return fill([transform(self.to_image, ring) for ring in rings_of(self.mask)], scene.image.shape)
@@ -62,16 +62,16 @@ class _CloseUp:
     merit: float  # the fit's score, less what its angle gives up
 
 
-def score_of(odds: float, quality: float) -> float:
+def score_of(logit: float, quality: float) -> float:
     """Under 0.5, how likely it is the thing. Above, also how far its outline can be trusted."""
-    lean = float(np.tanh(odds / 2))
+    lean = float(np.tanh(logit / 2))
     return (1 + lean * (quality if lean > 0 else 1)) / 2
 
 
 def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None = None) -> Candidate:
     """`free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one."""
     found = _examine(scene, model, proposal, free, known)
-    if known is not None or found.odds < 0 or not model.features.recognises:
+    if known is not None or found.logit < 0 or not model.features.recognises:
         return found
     cut = _cut_by_the_close_up(scene, found)
     if len(cut) < CELL:
@@ -95,27 +95,30 @@ def _examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, 
     close = _best_close_up(scene, model, proposal, free)
     view, fit, window = close.view, close.fit, close.view.window
     # Stiff springs keep each landmark on its part. Slack ones let the shape reach round an unusual pose or viewpoint.
-    slack = replace(model, shape=replace(model.shape, slack=model.shape.slack * TRUST[model.features.kind].slack))
-    reach = register(close.responses, slack, fit.points, fit.pose.mirrored).points
-    belief = belief_in(model, view, close.responses, close.foreground, reach)
+    edge_variance = replace(
+        model,
+        shape=replace(model.shape, edge_variance=model.shape.edge_variance * TRUST[model.features.kind].edge_variance),
+    )
+    reach = register(close.responses, edge_variance, fit.points, fit.pose.mirrored).points
+    logits = foreground_logits(model, view, close.responses, close.foreground, reach)
     if known is None:
         allowed = window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
-        mask = on_landmarks(to_pixels(view.pixels, belief, allowed, model.features), reach * CELL)
+        mask = on_landmarks(to_pixels(view.pixels, logits, allowed, model.features), reach * CELL)
     else:
         mask = window.share(known, CELL) > 0.5
     landmarks, confidence = _onto_outline(scene, model, close, mask)
-    look = look_of(view, mask)
-    odds = evidence(model.presence, look, fit.score)
+    embedding = embed(view, mask)
+    logit = evidence(model.presence, embedding, fit.score)
     # An outline is as good as its landmarks are sure, and as they and the foreground template agree with it.
     in_parts = cv2.resize(mask.astype(np.float32), close.foreground.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
     polygon = fill([fit.points[model.on_contour] * PARTS], in_parts.shape)
     quality = float(np.sqrt(confidence.mean() * overlap(polygon, in_parts) * overlap(close.foreground > 0, in_parts)))
-    return Candidate(view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, look, odds, quality)
+    return Candidate(view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, embedding, logit, quality)
 
 
 def _best_close_up(scene: Scene, model: Model, proposal: Proposal, free: Mask | None) -> _CloseUp:
     """A second network pass is spent only where the angle is in doubt."""
-    best, *others = proposal.guesses
+    best, *others = proposal.hypotheses
     close = _close_up(scene, model, proposal.extent, best, free)
     rivals = [
         other
@@ -133,19 +136,19 @@ def _level(angle: float) -> float:
     return angle if abs(angle) > LEVEL else 0.0
 
 
-def _close_up(scene: Scene, model: Model, extent: Points, guess: Guess, free: Mask | None) -> _CloseUp:
-    view = scene.close_up(extent, _level(guess.angle) if model.freedom.turns else 0.0)
-    responses, foreground = respond(view, model.near)
+def _close_up(scene: Scene, model: Model, extent: Points, hypothesis: PoseHypothesis, free: Mask | None) -> _CloseUp:
+    view = scene.close_up(extent, _level(hypothesis.angle) if model.freedom.turns else 0.0)
+    responses, foreground = respond(view, model.fine)
     if free is not None:
         responses = responses * view.window.share(free, 1)[..., None]
-    fits = [register(responses, model, view.window.from_image(guess.points), guess.mirrored)]
+    fits = [register(responses, model, view.window.from_image(hypothesis.points), hypothesis.mirrored)]
     # The overview is too coarse to be trusted on which way the thing faces.
     votes = vote(responses, model, UPRIGHT)
     for mirrored in sorted({pose.mirrored for _, pose in votes}):
         _, pose = max((pair for pair in votes if pair[1].mirrored == mirrored), key=lambda pair: pair[0])
         fits.append(register(responses, model, pose.apply(model.shape.mean), mirrored, rounds=3))
     fit = best_facing(fits, model)
-    return _CloseUp(view, responses, foreground, fit, fit.score * favour(guess.angle))
+    return _CloseUp(view, responses, foreground, fit, fit.score * rotation_prior(hypothesis.angle))
 
 
 def _onto_outline(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> tuple[Points, Floats]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.compiled import kernel
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.compiled import kernel
 
 SAMPLES = 48
 REACH = 30  # pixels: about two cells, which is how far off a coarse outline can be
@@ -18,9 +18,9 @@ _SPIRAL = REACH * (_TURNS / SAMPLES) ** 0.75 * np.exp(1j * np.pi * (3 - np.sqrt(
 _OFFSETS = np.rint(np.column_stack([_SPIRAL.real, _SPIRAL.imag])).astype(np.int64)
 
 
-def colour_odds(planes: Floats, odds: Floats) -> Floats:
+def colour_logits(planes: Floats, pixel_logits: Floats) -> Floats:
     """Log odds from (3, height, width) Lab planes, given the log odds so far."""
-    on = (1 + np.tanh(odds / SOFTNESS)) / 2
+    on = (1 + np.tanh(pixel_logits / SOFTNESS)) / 2
     sides = np.array([on, 1 - on])
     alike, present = np.zeros((2, *sides.shape), np.float32)
     _gather(planes / SAME_COLOUR, sides, _OFFSETS, alike, present)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toonfit.features.arrays import Floats
-from toonfit.features.views import unit
+from toonfit.base.arrays import Floats
+from toonfit.base.geometry import unit
 from toonfit.inference.registration import Registration
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import squared_distances
+from toonfit.landmarks.shape.pose import squared_distances
 
 IN_DOUBT = 0.75  # the share of the best score that the other facing needs, to be considered at all
 OPPOSITE = 0.3  # radii from a landmark's mirror image
@@ -27,7 +27,7 @@ def best_facing(fits: Sequence[Registration], model: Model) -> Registration:
 
 def _telling(model: Model) -> Floats:
     """For each landmark, how unlike its template is to those at the opposite end."""
-    mean, templates = model.shape.mean, unit(model.near.landmarks[:-1].T)
+    mean, templates = model.shape.mean, unit(model.fine.landmarks[:-1].T)
     opposite = squared_distances(mean * (-1, 1), mean) < OPPOSITE**2
     telling: Floats = (1 - np.clip(templates @ templates.T * opposite, 0, 1).max(axis=1)) ** TELLING_POWER
     return telling

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints, Mask
-from toonfit.features.compiled import kernel
+from toonfit.base.arrays import Floats, Ints, Mask
+from toonfit.base.compiled import kernel
 
 # A pixel's parent in its tree is a direction (left, right, up, down, so that `^ 1` reverses it) or one of these.
 TERMINAL = 4

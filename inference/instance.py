@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toonfit.features.arrays import Floats, Points
+from toonfit.base.arrays import Floats, Points
 
 DEFAULT_MIN_SCORE = 0.5  # scores are calibrated so that this is as likely the object as not
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from toonfit.features.arrays import Floats
+from toonfit.base.arrays import Floats
 from toonfit.inference.propagation import Field
 
 if TYPE_CHECKING:

@@ -5,24 +5,24 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Floats, Mask, Pixels, Points
+from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View
-from toonfit.inference.colours import colour_odds
+from toonfit.inference.colours import colour_logits
 from toonfit.inference.graphcut import cut
 from toonfit.inference.shape_prior import shape_prior
+from toonfit.landmarks.appearance.templates import by_cell
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import radius, squared_distances
-from toonfit.landmarks.templates import by_cell
+from toonfit.landmarks.shape.pose import radius, squared_distances
 
 
 class Trust(NamedTuple):
     """How much each cue says."""
 
-    belief: float  # log odds of a pixel whose belief is 1
+    logits: float  # log odds of a pixel whose belief is 1
     colour: float
     shape: float  # outside the landmarks, against 1 for the foreground template
-    slack: float  # times the variance of each edge, in the registration that the outline grows from
+    edge_variance: float  # times the variance of each edge, in the registration that the outline grows from
 
 
 # Classic features already hold colour, and are less sure of the foreground, so with them the shape says more.
@@ -42,7 +42,7 @@ ROUNDING = 1.5  # pixels: a cut between four neighbours leaves steps
 PIECE_GAP = 0.2  # radii: a piece this near the main one was cut off by a branch or a strap
 
 
-def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, points: Points) -> Floats:
+def foreground_logits(model: Model, view: View, responses: Floats, foreground: Floats, points: Points) -> Floats:
     """Above 0 on the instance with these landmarks, for each part of each cell.
 
     The landmarks and the class's foreground template label the cells. A regression on this view alone then spreads
@@ -67,22 +67,22 @@ def belief_in(model: Model, view: View, responses: Floats, foreground: Floats, p
     return np.asarray((foreground + in_parts(own) + prior) / 2, np.float32)
 
 
-def to_pixels(pixels: Pixels, belief: Floats, allowed: Mask, features: FeatureSpec) -> Mask:
+def to_pixels(pixels: Pixels, logits: Floats, allowed: Mask, features: FeatureSpec) -> Mask:
     """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
     if not allowed.any() or cv2.meanStdDev(pixels, mask=allowed.astype(np.uint8))[1].max() < BLANK:
         return np.zeros_like(allowed)
     trust = TRUST[features.kind]
-    coarse = cv2.resize(trust.belief * belief, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    coarse = cv2.resize(trust.logits * logits, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
     planes[0] *= LIGHTNESS
-    odds = np.asarray(coarse, np.float32)
+    pixel_logits = np.asarray(coarse, np.float32)
     for _ in range(COLOUR_ROUNDS):
-        odds = np.asarray(coarse + trust.colour * colour_odds(planes, odds * allowed), np.float32)
+        pixel_logits = np.asarray(coarse + trust.colour * colour_logits(planes, pixel_logits * allowed), np.float32)
     planes = np.array([cv2.GaussianBlur(plane, (3, 3), 0.5) for plane in planes])
     steps = [(np.diff(planes, axis=axis) ** 2).sum(axis=0) for axis in (2, 1)]
     typical = float(EDGE_CONTRAST * np.sqrt(steps[0]).mean() + 0.5) ** 2
     across, down = (EDGE_WEIGHT * (EDGE_FLOOR + typical / (typical + step)) for step in steps)
-    mask = cut(np.where(allowed, odds, np.float32(-np.inf)), across, down)
+    mask = cut(np.where(allowed, pixel_logits, np.float32(-np.inf)), across, down)
     rounded: Mask = (cv2.GaussianBlur(mask.astype(np.float32), (0, 0), ROUNDING) > 0.5) & allowed
     return rounded
 

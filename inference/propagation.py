@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.compiled import kernel
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.compiled import kernel
 from toonfit.inference.lanes import LANES, larger, largest, load, repeat, store
 
 SWEEPS = 20

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Floats, Mask, Points
-from toonfit.features.geometry import rings_of, transform
+from toonfit.base.arrays import Floats, Mask, Points
+from toonfit.base.geometry import rings_of, transform
+from toonfit.base.morphology import grow
 from toonfit.features.views import View
 from toonfit.inference.outlining import ROUGH_PRIOR, on_landmarks
 from toonfit.inference.registration import register
 from toonfit.inference.shape_prior import shape_prior
 from toonfit.inference.voting import ANY_ANGLE, UPRIGHT, vote
-from toonfit.landmarks.blobs import grow
+from toonfit.landmarks.appearance.presence import embed, evidence
+from toonfit.landmarks.appearance.templates import PARTS, by_cell, respond
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import Pose
-from toonfit.landmarks.presence import evidence, look_of
-from toonfit.landmarks.templates import PARTS, by_cell, respond
+from toonfit.landmarks.shape.pose import Pose
 
 TURN_COST = 0.1  # the share of its score that an upside-down pose gives up: most things in photos are upright
 POSES_REGISTERED = 3
@@ -25,12 +25,12 @@ SCRAP = 0.25  # of an instance's area
 MAYBE = -0.25  # the least foreground response of a cell that may be on a thing
 RIM = 3  # cell parts round an instance that its features spill into
 FOCUS = 0.6  # cells less like the thing than this share of the likest one are muted
-FIT_PROMISE = 0.4  # the weight of the registration's score, beside the likeness
+FIT_WEIGHT = 0.4  # the weight of the registration's score, beside the likeness
 DISTINCT = np.radians(40)  # nearer angles lead to the same registration
 
 
 @dataclass(frozen=True)
-class Guess:
+class PoseHypothesis:
     """A registration in the overview, in the photo's pixels."""
 
     points: Points
@@ -41,36 +41,36 @@ class Guess:
 
 @dataclass(frozen=True)
 class Proposal:
-    guesses: tuple[Guess, ...]  # best first
+    hypotheses: tuple[PoseHypothesis, ...]  # best first
     body: Mask  # its rough mask, on the overview's cell parts
     cover: Mask  # that and all within its landmarks
     extent: Points  # in the photo: what a close-up must hold
-    promise: float  # how much it deserves a close-up
-    odds: float  # the log odds that it is the thing, as far as the overview tells
+    score: float  # how much it deserves a close-up
+    logit: float  # the log odds that it is the thing, as far as the overview tells
 
 
 @dataclass(frozen=True)
-class Survey:
+class ResponseMaps:
     """A model's far templates' responses to a whole photo."""
 
     model: Model
     overview: View
     responses: Floats  # (rows, columns, landmarks)
     foreground: Floats  # for each part of each cell
-    likeness: Floats  # of each cell to the thing
+    similarity: Floats  # of each cell to the thing
 
     @property
     def peak(self) -> float:
         """The likeness of the likest cell that may be on a thing."""
-        return float((self.likeness * (by_cell(self.foreground) > MAYBE)).max())
+        return float((self.similarity * (by_cell(self.foreground) > MAYBE)).max())
 
-    def within(self, parts: Mask) -> "Survey":
+    def within(self, parts: Mask) -> "ResponseMaps":
         """As if there were nothing outside these cell parts."""
         cells = by_cell(parts)
         responses, foreground = self.responses * cells[..., None], np.where(parts, self.foreground, -1)
-        return Survey(self.model, self.overview, responses, foreground, self.likeness * cells)
+        return ResponseMaps(self.model, self.overview, responses, foreground, self.similarity * cells)
 
-    def without(self, instance: Mask) -> "Survey":
+    def without(self, instance: Mask) -> "ResponseMaps":
         """As if an instance were not there, nor the scraps round it that its outline left out."""
         rest = (self.foreground > MAYBE) & ~instance
         _, scraps, stats, _ = cv2.connectedComponentsWithStats(rest.astype(np.uint8), connectivity=4)
@@ -85,35 +85,46 @@ class Survey:
         responses = self.responses
         if model.features.recognises:
             # The templates tell one part from another, and answer to any creature's head. Likeness says whose it is.
-            focus = np.clip(self.likeness / max(FOCUS * self.likeness.max(), 1e-6), 0, 1)
+            focus = np.clip(self.similarity / max(FOCUS * self.similarity.max(), 1e-6), 0, 1)
             responses = responses * focus[..., None] ** 2
         votes = vote(responses, model, ANY_ANGLE if model.freedom.turns else UPRIGHT)
         starts: list[Pose] = []
-        votes = sorted(((strength * favour(pose.angle), pose) for strength, pose in votes), key=lambda pair: -pair[0])
+        votes = sorted(
+            ((strength * rotation_prior(pose.angle), pose) for strength, pose in votes), key=lambda pair: -pair[0]
+        )
         for strength, pose in votes:
             if len(starts) == POSES_REGISTERED or strength < RUNNER_UP * votes[0][0]:
                 break
             if all(pose.mirrored != s.mirrored or turn_between(pose.angle, s.angle) > DISTINCT for s in starts):
                 starts.append(pose)
         fits = [register(responses, model, pose.apply(mean), pose.mirrored) for pose in starts]
-        best, *_ = fits = sorted(fits, key=lambda fit: -fit.score * favour(fit.pose.angle))
+        best, *_ = fits = sorted(fits, key=lambda fit: -fit.score * rotation_prior(fit.pose.angle))
         prior = shape_prior(model, best.points, responses, self.foreground)
         cover = on_landmarks(self.foreground + ROUGH_PRIOR * prior > 0, best.points * PARTS)
         extent = np.vstack([best.points, *(ring / PARTS for ring in rings_of(cover))])
-        guesses = tuple(Guess(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits)
-        likeness = float(look_of(self.overview, cover if cover.any() else prior > 0)[1] @ model.presence.afar)
-        odds = evidence(model.presence, model.presence.look * likeness, best.score)
+        hypotheses = tuple(
+            PoseHypothesis(transform(to_image, f.points), f.pose.angle, f.pose.mirrored, f.score) for f in fits
+        )
+        similarity = float(
+            embed(self.overview, cover if cover.any() else prior > 0)[1] @ model.presence.coarse_prototype
+        )
+        logit = evidence(model.presence, model.presence.prototypes * similarity, best.score)
         return Proposal(
-            guesses, cover, cover | (prior > 0), transform(to_image, extent), likeness + FIT_PROMISE * best.score, odds
+            hypotheses,
+            cover,
+            cover | (prior > 0),
+            transform(to_image, extent),
+            similarity + FIT_WEIGHT * best.score,
+            logit,
         )
 
 
-def survey(overview: View, model: Model) -> Survey:
-    likeness = overview.features.kinds @ model.presence.afar * overview.seen
-    return Survey(model, overview, *respond(overview, model.far), likeness)
+def response_maps(overview: View, model: Model) -> ResponseMaps:
+    similarity = overview.features.kinds @ model.presence.coarse_prototype * overview.seen
+    return ResponseMaps(model, overview, *respond(overview, model.coarse), similarity)
 
 
-def favour(angle: float) -> float:
+def rotation_prior(angle: float) -> float:
     return 1 - TURN_COST * float(1 - np.cos(angle)) / 2
 
 

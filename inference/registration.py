@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Points
-from toonfit.features.compiled import kernel
+from toonfit.base.arrays import Floats, Points
+from toonfit.base.compiled import kernel
 from toonfit.inference.propagation import Field, Solution, propagate
-from toonfit.inference.voting import size_favour
+from toonfit.inference.voting import scale_prior
 from toonfit.landmarks.model import Model, Shape
-from toonfit.landmarks.pose import Pose, fit_pose
+from toonfit.landmarks.shape.pose import Pose, fit_pose
 
 CANDIDATES = 16  # what belief propagation handles in one vector
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
 LOCATION_RADII = 2.4  # a landmark this far from its expected place pays one half: the pairs say the rest
 PAIR_WEIGHT = 0.28  # under 1, since a landmark has many edges and they say much the same
 PAIR_CAP = 10.0  # a part far from its place costs no more than this on each edge
-GRID_SLACK = 0.5  # squared cells: candidates lie on the grid
+GRID_VARIANCE = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
 SOFT = 2.5  # the temperature of the beliefs that place a landmark between cells,
 BESIDE = 9.5  # among the candidates within this squared distance of the chosen one
@@ -48,7 +48,7 @@ def register(responses: Floats, model: Model, start: Points, mirrored: bool, rou
     pose = fit_pose(shape.mean, points, mirrored, weights)
     strain = np.minimum(((pose.undo(points) - shape.mean) ** 2).sum(axis=1), 1).mean()
     score = solution.score / len(points) / RESPONSE_WEIGHT - STRAIN * strain
-    return Registration(points, pose, found * typical, float(score * typical * size_favour(model, pose.scale)))
+    return Registration(points, pose, found * typical, float(score * typical * scale_prior(model, pose.scale)))
 
 
 def field_for(responses: Floats, shape: Shape, expected: Points, scale: float) -> Field:
@@ -56,9 +56,9 @@ def field_for(responses: Floats, shape: Shape, expected: Points, scale: float) -
     expected, (first, second) = np.asarray(expected, np.float32), shape.edges.T
     candidates = np.repeat(expected[:, None], CANDIDATES, axis=1)
     unary = np.full((len(expected), CANDIDATES), -np.inf, np.float32)
-    _best_cells(responses, RESPONSE_WEIGHT, 1 / (2 * (LOCATION_RADII * scale) ** 2 + GRID_SLACK), candidates, unary)
+    _best_cells(responses, RESPONSE_WEIGHT, 1 / (2 * (LOCATION_RADII * scale) ** 2 + GRID_VARIANCE), candidates, unary)
     unary[:, -1] = RESPONSE_WEIGHT * np.maximum(_responses_at(responses, expected), 0)
-    stiffness = (PAIR_WEIGHT / (shape.slack * scale**2 + GRID_SLACK)).astype(np.float32)
+    stiffness = (PAIR_WEIGHT / (shape.edge_variance * scale**2 + GRID_VARIANCE)).astype(np.float32)
     return Field(candidates, unary, shape.edges, expected[second] - expected[first], stiffness, PAIR_CAP)
 
 

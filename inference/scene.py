@@ -4,10 +4,10 @@ from copy import copy
 
 import numpy as np
 
-from toonfit.features.arrays import Pixels, Points
+from toonfit.base.arrays import Pixels, Points
 from toonfit.features.maps import Extractor
-from toonfit.features.views import View, Window, corners_of, frame, look
-from toonfit.landmarks.staging import NEAR_CELLS, NEAR_MARGIN
+from toonfit.features.views import View, Window, corners_of, extract_view, frame
+from toonfit.landmarks.appearance.augmentation import FINE_CELLS, FINE_MARGIN
 
 SCENE_SIDE = 1024  # pixels on the longer side: enough for a close-up of a thing a quarter as long
 OVERVIEW_CELLS = (260, 800)  # the least and the most
@@ -33,15 +33,15 @@ class Scene:
         if self._overview is None:
             shape = self.image.shape
             cells = int(np.clip(shape[0] * shape[1] / OVERVIEW_STEP**2, *OVERVIEW_CELLS))
-            self._overview = look(self.image, frame(corners_of(shape), shape, cells), self.extractor)
+            self._overview = extract_view(self.image, frame(corners_of(shape), shape, cells), self.extractor)
         return self._overview
 
     def close_up(self, points: Points, angle: float) -> View:
         """A view round the points, whose x axis lies at the angle."""
-        window = frame(points, self.image.shape, NEAR_CELLS, NEAR_MARGIN, angle)
+        window = frame(points, self.image.shape, FINE_CELLS, FINE_MARGIN, angle)
         nearest = min(self._close_ups, key=lambda view: _apart(view.window, window), default=None)
         if nearest is None or _apart(nearest.window, window) > SAME_VIEW:
-            nearest = look(self.image, window, self.extractor)
+            nearest = extract_view(self.image, window, self.extractor)
             self._close_ups.append(nearest)
         return nearest
 

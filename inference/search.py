@@ -6,23 +6,25 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Mask
-from toonfit.features.geometry import fill, rings_of, signed_area, transform
+from toonfit.base.arrays import Mask
+from toonfit.base.geometry import fill, rings_of, signed_area, transform
+from toonfit.base.morphology import grow
 from toonfit.inference.candidate import Candidate, examine, score_of
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, Finding, Instance
-from toonfit.inference.proposal import Survey, survey
+from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.scene import Scene
-from toonfit.landmarks.blobs import grow
+from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.templates import PARTS
 
 MISSES = 2  # proposals that come to nothing before the search ends
 MOST_PROPOSALS = 60  # more things than this are too small to tell apart in the overview
 # A close-up costs a network pass, so a proposal must have this much promise. Once something has been found,
 # missing a further one matters less than the time.
-FIRST_PROMISE = 0.5
-FURTHER_PROMISE = 0.55
-DRAWINGS_PROMISE = 0.78  # the share of those asked of a model that has seen no photo, which resembles none so well
+FIRST_PROPOSAL_SCORE = 0.5
+FURTHER_PROPOSAL_SCORE = 0.55
+DRAWINGS_PROPOSAL_SHARE = (
+    0.78  # the share of those asked of a model that has seen no photo, which resembles none so well
+)
 FURTHER_PEAK = 0.25  # and some cell must be this like the thing for there to be a proposal at all
 LEFTOVER = 0.25  # a proposal that touches an instance needs this share of its area
 # Shares of a typical score. The leftovers of an instance look like the thing, but do not fit it.
@@ -37,13 +39,13 @@ def find_instances(
     scene: Scene, models: Sequence[Model], *, min_score: float = DEFAULT_MIN_SCORE, max_instances: int | None = None
 ) -> Finding:
     """Each object goes to the model that fits it best. A `min_score` under the default admits a best guess."""
-    surveys = [survey(scene.overview(), model) for model in models]
+    all_maps = [response_maps(scene.overview(), model) for model in models]
     best, accepted = 0.0, list[tuple[Candidate, int]]()
-    for place in sorted(range(len(models)), key=lambda place: -surveys[place].peak):
-        for score, candidate in _search(scene, surveys[place], min_score, first=not accepted):
+    for place in sorted(range(len(models)), key=lambda place: -all_maps[place].peak):
+        for score, candidate in _search(scene, all_maps[place], min_score, first=not accepted):
             best = max(best, score)
             accepted += [] if candidate is None else [(candidate, place)]
-    accepted.sort(key=lambda pair: -pair[0].odds)
+    accepted.sort(key=lambda pair: -pair[0].logit)
     instances = [_instance(scene, place, candidate) for candidate, place in accepted]
     if len({instance.model for instance in instances}) > 1:
         instances = _one_for_each_object(instances, scene.image.shape)
@@ -54,16 +56,18 @@ def find_instances(
 
 def best_candidate(scene: Scene, model: Model, known: Mask | None = None) -> Candidate:
     """The likeliest instance, however poor. Given its true mask, the landmarks that go with that."""
-    surveyed = survey(scene.overview(), model)
+    maps = response_maps(scene.overview(), model)
     if known is None or not (rings := rings_of(known)):
-        return examine(scene, model, surveyed.propose(), None)
+        return examine(scene, model, maps.propose(), None)
     reach = max(round(np.sqrt(known.sum()) / 8), 1)
     near = np.asarray(cv2.dilate(known.astype(np.uint8), np.ones((reach, reach), np.uint8)) > 0)
-    proposal = surveyed.within(scene.overview().window.share(near, PARTS) > 0).propose()
+    proposal = maps.within(scene.overview().window.share(near, PARTS) > 0).propose()
     return examine(scene, model, replace(proposal, extent=np.vstack(rings)), near, known)
 
 
-def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterator[tuple[float, Candidate | None]]:
+def _search(
+    scene: Scene, left: ResponseMaps, min_score: float, first: bool
+) -> Iterator[tuple[float, Candidate | None]]:
     """The score of each place that was tried, with its candidate if that holds."""
     model, free, misses = left.model, None, 0
     taken: list[tuple[Mask, int]] = []  # the cell parts that each instance touches, and how many it covers
@@ -73,9 +77,9 @@ def _search(scene: Scene, left: Survey, min_score: float, first: bool) -> Iterat
         proposal = left.propose()
         left = left.within(~proposal.cover)
         guessing = first and not misses and (min_score < DEFAULT_MIN_SCORE or not model.features.recognises)
-        asked = FIRST_PROMISE if first and not misses else FURTHER_PROMISE
-        if not guessing and proposal.promise < asked * (1 if model.knows_photos else DRAWINGS_PROMISE):
-            yield score_of(min(proposal.odds, -1), 0), None
+        asked = FIRST_PROPOSAL_SCORE if first and not misses else FURTHER_PROPOSAL_SCORE
+        if not guessing and proposal.score < asked * (1 if model.knows_photos else DRAWINGS_PROPOSAL_SHARE):
+            yield score_of(min(proposal.logit, -1), 0), None
             return
         neighbour = max((area for cover, area in taken if (cover & proposal.body).any()), default=0)
         if proposal.body.sum() < max(LEFTOVER * neighbour, 0 if first else PARTS**2):

@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Floats, Points
-from toonfit.features.geometry import fill
+from toonfit.base.arrays import Floats, Points
+from toonfit.base.geometry import fill
+from toonfit.base.morphology import grow
 from toonfit.inference.registration import register
 from toonfit.inference.voting import UPRIGHT, vote
-from toonfit.landmarks.blobs import grow
+from toonfit.landmarks.appearance.templates import PARTS, by_cell
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import radius
-from toonfit.landmarks.templates import PARTS, by_cell
+from toonfit.landmarks.shape.pose import radius
 
 # Radii outside the landmarks' polygon at which it outweighs a sure foreground template.
 UNTAUGHT_REACH = 0.45  # until photos have taught that template

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Points
-from toonfit.features.geometry import arc_lengths, directions, resample
-from toonfit.landmarks.ordering import place_in_order
-from toonfit.landmarks.pose import radius, squared_distances
+from toonfit.base.arrays import Floats, Points
+from toonfit.base.geometry import arc_lengths, directions, resample
+from toonfit.landmarks.shape.ordering import place_in_order
+from toonfit.landmarks.shape.pose import radius, squared_distances
 
 PLACES = 384
 LONGEST_STEP = 34

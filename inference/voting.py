@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.compiled import kernel
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.compiled import kernel
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import Pose
-from toonfit.landmarks.shape import spread_out
+from toonfit.landmarks.shape.pose import Pose
+from toonfit.landmarks.shape.prior import spread_out
 
 ANY_ANGLE = np.linspace(-np.pi, np.pi, 16, endpoint=False)
 UPRIGHT = np.radians([-22.5, 0, 22.5])
@@ -20,7 +20,7 @@ SIZE_POWER = 0.4
 USUAL_RADIUS = 6  # cells, in a close-up
 
 
-def size_favour(model: Model, radius: float) -> float:
+def scale_prior(model: Model, radius: float) -> float:
     """Edges and colours fit a small shape by chance almost anywhere, so with them a large one counts for more."""
     return 1.0 if model.features.recognises else float((radius / USUAL_RADIUS) ** SIZE_POWER)
 
@@ -41,7 +41,7 @@ def vote(responses: Floats, model: Model, angles: Floats) -> list[tuple[float, P
         reach = GIVE_CELLS + GIVE_RADII * scale
         decay = np.exp(-GIVE_COST * (np.arange(int(1.8 * reach) + 1) / reach) ** 2).astype(np.float32)
         _tally(maps, decay, np.rint(turned * scale).astype(np.int64), strengths[level], places[level])
-    strengths *= np.array([[size_favour(model, scale)] for scale in scales], np.float32)
+    strengths *= np.array([[scale_prior(model, scale)] for scale in scales], np.float32)
     poses = []
     for index, (turn, level) in enumerate(zip(turns, strengths.argmax(axis=0), strict=True)):
         row, column = divmod(places[level, index], columns)

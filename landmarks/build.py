@@ -8,20 +8,21 @@ from types import MappingProxyType
 
 import numpy as np
 
-from toonfit.features.errors import ToonfitError
+from toonfit.base.errors import ToonfitError
+from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
+from toonfit.landmarks.appearance.augmentation import augment_figures, positional_covariance
+from toonfit.landmarks.appearance.presence import presence_from_drawings
+from toonfit.landmarks.appearance.templates import solve
+from toonfit.landmarks.appearance.training import training_sample, training_statistics
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.layout import lay_out
-from toonfit.landmarks.marks import Marks, refine_marks
 from toonfit.landmarks.model import Example, Freedom, Model
-from toonfit.landmarks.presence import presence_from_drawings
-from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import Run, stage_figures, variation_by_place
-from toonfit.landmarks.strays import find_strays
-from toonfit.landmarks.templates import solve
-from toonfit.landmarks.training import course_of, specimen_of
+from toonfit.landmarks.outliers import find_outliers
+from toonfit.landmarks.shape.layout import lay_out
+from toonfit.landmarks.shape.named_points import Marks, refine_marks
+from toonfit.landmarks.shape.prior import learn_shape
 
-STRAY = "left out: it looks like something other than the rest"
+OUTLIER_NOTE = "left out: it looks like something other than the rest"
 
 
 def build_model(
@@ -31,7 +32,7 @@ def build_model(
     *,
     points: Marks = MappingProxyType({}),
     freedom: Freedom = Freedom(),  # noqa: B008
-    run: Run = map,
+    map_fn: MapFn = map,
 ) -> Model:
     """Correspond the figures' outlines, select landmarks, and learn their shape and templates.
 
@@ -39,16 +40,16 @@ def build_model(
     """
     if not figures:
         raise ToonfitError("There is no drawing to learn from.")
-    staged = stage_figures(figures, extractor, run)
-    stray = find_strays(figures, staged) & [not points.get(figure.name) for figure in figures]
-    kept, views = list(compress(figures, ~stray)), list(compress(staged, ~stray))
+    augmented = augment_figures(figures, extractor, map_fn)
+    outlier = find_outliers(figures, augmented) & [not points.get(figure.name) for figure in figures]
+    kept, views = list(compress(figures, ~outlier)), list(compress(augmented, ~outlier))
 
     layout = lay_out(kept, views, points)
-    by_place = variation_by_place(extractor, run)
-    examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points, by_place)
-    specimens = list(map(specimen_of, examples, views))
-    course = course_of(specimens, layout.flip_order, run)
-    far, near = run(partial(solve, by_place=by_place), [course.far, course.near])
+    positional = positional_covariance(extractor, map_fn)
+    examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points, positional)
+    samples = list(map(training_sample, examples, views))
+    statistics = training_statistics(samples, layout.flip_order, map_fn)
+    coarse, fine = map_fn(partial(solve, positional=positional), [statistics.coarse, statistics.fine])
 
     used, nowhere = iter(examples), np.zeros_like(layout.mean)
     return Model(
@@ -61,11 +62,11 @@ def build_model(
         freedom=freedom,
         symmetric=layout.symmetric,
         examples=tuple(
-            Example(replace(figure, note=STRAY), nowhere, mirrored=False, used=False) if out else next(used)
-            for figure, out in zip(figures, stray, strict=True)
+            Example(replace(figure, note=OUTLIER_NOTE), nowhere, mirrored=False, used=False) if out else next(used)
+            for figure, out in zip(figures, outlier, strict=True)
         ),
         shape=learn_shape(layout.mean, examples, np.ones(len(examples)), layout.on_contour),
-        far=far,
-        near=near,
-        presence=presence_from_drawings(extractor.spec, specimens, kept),
+        coarse=coarse,
+        fine=fine,
+        presence=presence_from_drawings(extractor.spec, samples, kept),
     )

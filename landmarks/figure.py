@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.features.arrays import Affine, Mask, Pixels, Points
+from toonfit.base.arrays import Affine, Mask, Pixels, Points
 
 FIGURE_SIDE = 448  # pixels on a figure's longer side at most: above what any feature set looks at
 PAPER = 235  # a drawing's pixels lighter than this in every channel are blank

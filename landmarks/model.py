@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toonfit.features.arrays import Floats, Ints, Mask, Points
+from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
 
@@ -37,7 +37,7 @@ class Shape:
     mean: Points
     modes: Floats  # (k, n, 2): ways in which the shape varies, each one standard deviation long
     edges: Ints  # (e, 2): the pairs of landmarks that the MRF joins
-    slack: Floats  # (e,): the variance of each edge's offset
+    edge_variance: Floats  # (e,): the variance of each edge's offset
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Templates:
 class Presence:
     """What the thing looks like as a whole, and how alike a true one is expected to be."""
 
-    look: Floats  # (2, depth): the mean summary of its close-ups, and the mean of the cells on it
-    afar: Floats  # the mean of the cells on it when it is small and turned
+    prototypes: Floats  # (2, depth): the mean summary of its close-ups, and the mean of the cells on it
+    coarse_prototype: Floats  # the mean of the cells on it when it is small and turned
     weights: Floats  # (3,): the evidence in a likeness to each of those, and in the registration's score
     midpoint: float  # the evidence that is as likely the thing as not
     fit: float  # the registration's score for a typical one
@@ -71,8 +71,8 @@ class Model:
     symmetric: bool
     examples: tuple[Example, ...]  # the drawings, then the photos that phase II chose
     shape: Shape
-    far: Templates  # for a whole photo, where the thing has any size and angle
-    near: Templates  # for a close-up, where it is upright and fills the view
+    coarse: Templates  # for a whole photo, where the thing has any size and angle
+    fine: Templates  # for a close-up, where it is upright and fills the view
     presence: Presence
 
     @property

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Floats, Pixels
-from toonfit.features.views import unit
+from toonfit.base.arrays import Floats, Pixels
+from toonfit.base.geometry import unit
 
 CROP_SIDE = 2 / 3  # theirs: four ninths of the area
 ROTATION = 20  # degrees

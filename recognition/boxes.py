@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints, Pixels
+from toonfit.base.arrays import Floats, Ints, Pixels
 
 
 def crop(image: Pixels, box: Iterable[float]) -> Pixels:

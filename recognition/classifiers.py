@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Mask
+from toonfit.base.arrays import Floats, Mask
 
 Method = Literal["svm", "head"]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.views import unit
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.geometry import unit
 from toonfit.recognition.boxes import overlaps
 
 MOST_SEEDS = 4000  # regions that may start a group; what recurs is in any fair sample of them

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage, sparse
 from skimage.segmentation import felzenszwalb
 
-from toonfit.features.arrays import Floats, Ints, Pixels
-from toonfit.features.views import unit
+from toonfit.base.arrays import Floats, Ints, Pixels
+from toonfit.base.geometry import unit
 from toonfit.recognition.boxes import distinct
 
 SEGMENTED_SIDE = 320

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toonfit.features.arrays import Floats, Ints, Pixels
-from toonfit.features.encoders import Encoder
-from toonfit.features.views import unit
+from toonfit.base.arrays import Floats, Ints, Pixels
+from toonfit.base.geometry import unit
 from toonfit.recognition.boxes import crop
+from toonfit.recognition.networks.encoders import Encoder
 
 # Left, top, right and bottom, as shares of the picture: the whole, then 4 and 9 windows that overlap by half.
 WINDOWS = np.array(

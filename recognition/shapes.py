@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Mask, Points
-from toonfit.landmarks.procrustes import align
+from toonfit.base.arrays import Floats, Mask, Points
+from toonfit.landmarks.shape.procrustes import align
 
 WEIGHT = 0.5  # a typical shape's length as a feature; vectors of looks differ from their mean by about as much
 LEAST_SPREAD = 0.02  # Procrustes distance: less is the landmarks' own jitter, which must not be magnified

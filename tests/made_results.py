@@ -9,9 +9,10 @@ import numpy as np
 from PIL import Image
 from scenery import damaged
 
-from toonfit import ToonfitError, results
-from toonfit.corrections import box_of
-from toonfit.results import InstanceResult, LandmarkResult, Manifest, ModelCopy, PhotoResult, Settings
+from toonfit import ToonfitError
+from toonfit.store import results
+from toonfit.store.corrections import box_of
+from toonfit.store.results import InstanceResult, LandmarkResult, Manifest, ModelCopy, PhotoResult, Settings
 
 WIDTH, HEIGHT = 120, 90
 NAMES = ("contour 0", "contour 1", "contour 2", "contour 3", "nose", "=tail", "eye")

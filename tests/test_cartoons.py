@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from scipy.ndimage import binary_fill_holes
 
-from toonfit.features.geometry import fill, transform
-from toonfit.images import read_drawing
-from toonfit.landmarks.tracing import trace_drawing
+from toonfit.base.geometry import fill, transform
+from toonfit.io.images import read_drawing
+from toonfit.landmarks.tracing.figures import trace_drawing
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -12,9 +12,9 @@ import toonfit
 from toonfit import ToonfitError, classify
 from toonfit.classify import training
 from toonfit.classify.labels import gather
-from toonfit.corrections import Corrections
-from toonfit.listing import OWNER_FILE
+from toonfit.io.paths import OWNER_FILE
 from toonfit.recognition.augmentation import signed_power, views_of
+from toonfit.store.corrections import Corrections
 
 MIXES = [("red",), ("green",), ("blue",), ("red", "green"), ("green", "blue"), ("blue", "red"), ()]
 

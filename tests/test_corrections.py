@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from PIL import Image
 
 from toonfit import ToonfitError, open_results
-from toonfit.corrections import CORRECTIONS_FILE, Corrections
-from toonfit.exporting import export
+from toonfit.exports.exporting import export
+from toonfit.store.corrections import CORRECTIONS_FILE, Corrections
 
 BOX, MOVED, FIXED = (10, 20, 50, 60), (12, 22, 52, 62), (8, 18, 54, 60)
 A, B = photo("a.png", instance(BOX)), photo("é.png", instance(BOX))

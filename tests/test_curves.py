@@ -14,13 +14,13 @@ from scipy import stats
 from scipy.io import savemat
 
 import toonfit
-from toonfit.commands.curve import Experiment
-from toonfit.curves import measuring, reproduction
-from toonfit.evaluation import evaluate
-from toonfit.features.errors import ToonfitError
-from toonfit.features.geometry import rings_of
-from toonfit.transfer import trials
-from toonfit.transfer.curves import Curve, Measurement
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import rings_of
+from toonfit.cli.curve import Experiment
+from toonfit.evaluation.curves import measuring, reproduction
+from toonfit.evaluation.scoring import evaluate
+from toonfit.transfer.experiments import trials
+from toonfit.transfer.experiments.curves import Curve, Measurement
 
 QUICK = {"features": "classic", "points": [0, 2], "draws": 2}
 
@@ -87,7 +87,7 @@ def scored(monkeypatch):
 
 
 @pytest.fixture
-def lessons(monkeypatch, fish_model):
+def feedback(monkeypatch, fish_model):
     """Phase II's arguments, trial by trial, with learning itself left out."""
     calls = []
 
@@ -121,11 +121,11 @@ def test_auto_is_the_same_whatever_the_pools_truth_and_hand_is_not(data):
     assert line_of(after, "HAND") != line_of(before, "HAND")
 
 
-def test_auto_does_not_open_the_pools_truth(data, lessons, tmp_path):
+def test_auto_does_not_open_the_pools_truth(data, feedback, tmp_path):
     data.outlines = tmp_path / "damaged.json"
     data.outlines.write_text("{")
     measure(data, experiments=["transfer", "appearance", "rounds"])
-    assert lessons and not any(lesson.hints for lesson in lessons)
+    assert feedback and not any(lesson.hints for lesson in feedback)
     with pytest.raises(ToonfitError, match=r"damaged\.json"):
         measure(data, selection="hand")
 
@@ -153,32 +153,32 @@ def test_the_command_writes_what_learn_localize_and_evaluate_give(data, command,
     assert "photos alone, AUTO" in ElementTree.parse(tmp_path / "out/transfer-classic.svg").getroot().itertext()
 
 
-def test_each_selection_is_given_its_own_labels(data, lessons):
+def test_each_selection_is_given_its_own_labels(data, feedback):
     Image.new("L", (300, 210), 255).crop((-280, 0, 20, 210)).save(data.outlines / "1.png")  # nothing registers there
     measure(data, experiments="selection", draws=8)
-    auto = [one for one in lessons if one.plan.automatic]
-    hand = [one for one in lessons if one.hints and all(hint.mask is not None for hint in one.hints.values())]
-    picked = [one for one in lessons if one.hints and all(hint.mask is None for hint in one.hints.values())]
-    assert len(auto) + len(hand) + len(picked) == len(lessons)
+    auto = [one for one in feedback if one.plan.automatic]
+    hand = [one for one in feedback if one.hints and all(hint.mask is not None for hint in one.hints.values())]
+    picked = [one for one in feedback if one.hints and all(hint.mask is None for hint in one.hints.values())]
+    assert len(auto) + len(hand) + len(picked) == len(feedback)
     assert {(len(one.names), one.plan.photos, len(one.hints)) for one in auto} == {(3, 2, 0)}
     assert {len(one.hints) for one in hand + picked} == {2}
     assert any("1.png" in one.names for one in hand) and not any("1.png" in one.names for one in picked)
     assert 1 < len(auto) == len({tuple(one.names) for one in auto})  # draws differ, and equal ones are run once
 
 
-def test_a_list_of_accepted_photos_stands_in_for_truth(data, lessons):
+def test_a_list_of_accepted_photos_stands_in_for_truth(data, feedback):
     measure(data, outlines=None, accepted=["0.png", "3.png"], selection="picked", points=None)
-    assert {name for lesson in lessons for name in lesson.hints} == {"0.png", "3.png"}
-    assert {lesson.plan.photos for lesson in lessons} == {1, 2}
+    assert {name for lesson in feedback for name in lesson.hints} == {"0.png", "3.png"}
+    assert {lesson.plan.photos for lesson in feedback} == {1, 2}
 
 
-def test_the_other_experiments_vary_what_they_name(data, lessons):
+def test_the_other_experiments_vary_what_they_name(data, feedback):
     wrong = {f"{seed}.png": np.full((60, 60), 50 * seed, np.uint8) for seed in range(3)}  # named like the pool's
     measure(data, experiments="appearance")
-    assert {(one.plan.templates, one.plan.appearance) for one in lessons} == {(0, 0), (1, 0), (1, 1)}
-    lessons.clear()
+    assert {(one.plan.templates, one.plan.appearance) for one in feedback} == {(0, 0), (1, 0), (1, 1)}
+    feedback.clear()
     measure(data, experiments="self-training", wrong_photos=wrong, wrong_percents=[67], rounds=[0, 3])
-    kinds = {(one.plan.rounds == 3, len(one.names), sum(name[0] == "/" for name in one.names)) for one in lessons}
+    kinds = {(one.plan.rounds == 3, len(one.names), sum(name[0] == "/" for name in one.names)) for one in feedback}
     assert kinds == {(True, 3, 0), (False, 3, 2), (False, 1, 0)}
 
 
@@ -195,13 +195,13 @@ def test_the_source_of_shape_and_the_agreement_of_two_truths(data, fish_file, tm
     assert min(overlaps.values()) > 0.7
 
 
-def test_copies_of_test_photos_leave_the_pool(data, lessons):
+def test_copies_of_test_photos_leave_the_pool(data, feedback):
     photo, notes = Image.open(data.test / "4.png"), []
     photo.save(data.photos / "copy.png")
     photo.resize((200, 140)).save(data.photos / "small.jpg", quality=60)
     ImageOps.mirror(photo).save(data.photos / "mirrored.png")
     measure(data, points=[4], notify=notes.append)
-    assert {tuple(lesson.names) for lesson in lessons} == {("0.png", "1.png", "2.png", "3.png")}
+    assert {tuple(lesson.names) for lesson in feedback} == {("0.png", "1.png", "2.png", "3.png")}
     assert sum("is the test photo 4.png" in note.text for note in notes) == 3
 
 
@@ -223,7 +223,7 @@ def test_what_cannot_be_measured_is_refused(data, command, tmp_path, monkeypatch
     assert got == status and words in errors and not (tmp_path / "out").exists()
 
 
-def test_one_folder_gathers_several_experiments(data, lessons, tmp_path):
+def test_one_folder_gathers_several_experiments(data, feedback, tmp_path):
     for experiment in ("transfer", "source"):
         measure(data, output=tmp_path / "out", experiments=experiment)
     assert {path.name for path in (tmp_path / "out").glob("*.png")} == {"transfer-classic.png", "source-classic.png"}
@@ -242,7 +242,7 @@ def test_the_band_is_students_interval_of_the_mean_over_classes():
     assert (point.overlap, point.low, point.high) == pytest.approx((table.mean(), *expected))
 
 
-def test_caltech_as_it_is_distributed(command, tmp_path, lessons):
+def test_caltech_as_it_is_distributed(command, tmp_path, feedback):
     root = tmp_path / "download/caltech-101"
     for photos, outlines, first in (("Faces", "Faces_2", 0), ("Faces_easy", "Faces_3", 4), ("eels", "Eels_Side_2", 8)):
         (root / "101_ObjectCategories" / photos).mkdir(parents=True)

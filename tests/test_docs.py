@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from toonfit.demonstration import copy_samples
+from toonfit.pipeline.demo import copy_samples
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

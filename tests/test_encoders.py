@@ -8,12 +8,12 @@ import skimage.data
 from toy_network import FILTERS, write_network
 
 from toonfit import ToonfitError, classify
-from toonfit.commands.options import NETWORKS
-from toonfit.features import encoders, vector_cache
-from toonfit.features.convnets import ConvNet
-from toonfit.features.encoders import Encoder
-from toonfit.features.vector_cache import VectorCache
-from toonfit.features.views import unit
+from toonfit.base.geometry import unit
+from toonfit.cli.options import NETWORKS
+from toonfit.recognition.networks import encoders, vector_cache
+from toonfit.recognition.networks.convnets import ConvNet
+from toonfit.recognition.networks.encoders import Encoder
+from toonfit.recognition.networks.vector_cache import VectorCache
 
 REFERENCE = dict(np.load(Path(__file__).parent / "reference" / "convnets.npz"))
 IMAGE = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)

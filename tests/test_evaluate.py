@@ -7,8 +7,8 @@ from made_results import HEIGHT, WIDTH, instance, mask_of, model, photo, rectang
 from PIL import Image
 
 from toonfit import ToonfitError, open_results
-from toonfit.corrections import Corrections
-from toonfit.evaluation import evaluate
+from toonfit.evaluation.scoring import evaluate
+from toonfit.store.corrections import Corrections
 
 BOX, HALF, ELSEWHERE = (10, 20, 50, 60), (10, 20, 50, 40), (70, 10, 110, 80)
 
@@ -98,7 +98,7 @@ def test_a_crowd_is_neither_missed_nor_blamed_and_a_box_is_no_outline(tmp_path, 
 
 
 def test_a_large_photo_is_measured_small_and_reported_in_its_own_pixels(tmp_path, monkeypatch):
-    monkeypatch.setattr("toonfit.evaluation.MEASURING_SIDE", WIDTH // 2)
+    monkeypatch.setattr("toonfit.evaluation.scoring.MEASURING_SIDE", WIDTH // 2)
     out = write_results(tmp_path, monkeypatch, [photo("a.jpg", instance((14, 24, 46, 56)))])
     scores = evaluate(out, write_coco(tmp_path / "truth.json", [("kite", BOX, 0)]))
     assert (scores.overlap, scores.boundary_distance) == (0.64, pytest.approx(4, abs=0.2))

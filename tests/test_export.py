@@ -10,10 +10,10 @@ from PIL import Image
 from scenery import contents
 
 from toonfit import ToonfitError, localize, open_results
-from toonfit.corrections import Corrections
-from toonfit.exporting import export
 from toonfit.exports import Format
+from toonfit.exports.exporting import export
 from toonfit.exports.naming import flat_stems, nested_names
+from toonfit.store.corrections import Corrections
 
 BOX, OTHER = (10, 20, 50, 60), (70, 10, 110, 80)
 PHOTOS = {

@@ -14,12 +14,12 @@ from PIL import ExifTags, Image
 from pycocotools.coco import COCO
 
 from toonfit import open_results
-from toonfit.corrections import box_of
-from toonfit.evaluation import evaluate
-from toonfit.exporting import export
+from toonfit.base.geometry import fill, rings_of
+from toonfit.evaluation.scoring import evaluate
+from toonfit.exports.exporting import export
 from toonfit.exports.polygons import joined, parts_of
-from toonfit.features.geometry import fill, rings_of
-from toonfit.transfer.metrics import intersection_over_union
+from toonfit.store.corrections import box_of
+from toonfit.transfer.experiments.metrics import intersection_over_union
 
 PLAIN = (10, 20, 50, 60)
 RINGS = (10, 10, 70, 70), (20, 20, 60, 60), (30, 30, 50, 50), (80, 20, 110, 50)  # a hole, an island, a second part

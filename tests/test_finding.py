@@ -9,13 +9,13 @@ import pytest
 from skimage import data
 
 import toonfit
+from toonfit.base.geometry import fill, overlap, transform
 from toonfit.features.extractors import open_extractor
-from toonfit.features.geometry import fill, overlap, transform
 from toonfit.inference.candidate import examine
-from toonfit.inference.proposal import survey
+from toonfit.inference.proposal import response_maps
 from toonfit.inference.scene import Scene
 from toonfit.inference.search import find_instances
-from toonfit.landmarks.pose import fit_pose
+from toonfit.landmarks.shape.pose import fit_pose
 from toonfit.transfer.retrain import Hint, retrain
 
 DRAWINGS = files("toonfit.data")
@@ -90,7 +90,7 @@ def test_a_turned_photo_gives_turned_landmarks(motorcycle, upright, quarters):
 def test_the_same_input_gives_the_same_output(motorcycle, upright):
     again = toonfit.learn(DRAWINGS / "demo/motorcycle", jobs=1)
     (instance,) = found_in(MOTORCYCLE, again)
-    assert np.array_equal(again.near.landmarks, motorcycle.near.landmarks)
+    assert np.array_equal(again.fine.landmarks, motorcycle.fine.landmarks)
     assert np.array_equal(instance.landmarks, upright.landmarks)
     assert np.array_equal(np.vstack(instance.outline), np.vstack(upright.outline))
 
@@ -134,7 +134,7 @@ def test_landmarks_cut_off_by_the_frame_have_low_confidence(motorcycle, upright)
 
 def test_a_close_up_that_cuts_the_thing_off_is_taken_again(motorcycle, upright):
     photo = scene(MOTORCYCLE)
-    proposal = survey(photo.overview(), motorcycle).propose()
+    proposal = response_maps(photo.overview(), motorcycle).propose()
     middle = proposal.extent.mean(axis=0)
     tight = replace(proposal, extent=middle + 0.6 * (proposal.extent - middle))
     assert overlap(examine(photo, motorcycle, tight, None).mask_in(photo), mask_of(upright, MOTORCYCLE)) > 0.88

@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from skimage.measure import points_in_poly
 
-from toonfit.features.geometry import compose, fill, invert, resample, rings_of, signed_area, transform
+from toonfit.base.geometry import compose, fill, invert, resample, rings_of, signed_area, transform
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -16,9 +16,9 @@ from PIL import Image, ImageOps
 from scenery import damaged, fish_photo, python
 
 from toonfit import ToonfitError
-from toonfit.images import read_drawing, read_photo
-from toonfit.listing import find_photos
-from toonfit.storage import owned_folder
+from toonfit.io.files import owned_folder
+from toonfit.io.images import read_drawing, read_photo
+from toonfit.io.listing import find_photos
 
 RGB = np.array(Image.fromarray(fish_photo(0)).reduce(2))
 PHOTO = Image.fromarray(RGB)

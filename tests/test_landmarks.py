@@ -8,14 +8,15 @@ from scipy.interpolate import RBFInterpolator
 from skimage.transform import SimilarityTransform
 from sklearn.linear_model import Ridge
 
+from toonfit.base.geometry import fill, overlap, resample, transform
 from toonfit.features.classic import ClassicFeatures
-from toonfit.features.geometry import fill, overlap, resample, transform
 from toonfit.features.maps import CELL, FeatureMap
 from toonfit.features.views import View, frame
-from toonfit.landmarks import selection, templates
-from toonfit.landmarks.correspondence import RING_POINTS, Trace, at, group_of, merge_all
-from toonfit.landmarks.ordering import place_in_order
-from toonfit.landmarks.pose import Pose, bend, fit_pose, normalised
+from toonfit.landmarks.appearance import templates
+from toonfit.landmarks.shape import selection
+from toonfit.landmarks.shape.correspondence import RING_POINTS, Trace, at, group_of, merge_all
+from toonfit.landmarks.shape.ordering import place_in_order
+from toonfit.landmarks.shape.pose import Pose, bend, fit_pose, normalised
 
 BOOT = np.array([[0, 0], [3, 0], [3, 5], [8, 6], [9, 8], [3, 8], [3, 7], [2, 7], [2, 8], [0, 8]], float)
 VASE = np.array([[-1, 0], [1, 0], [1, 3], [3, 5], [2, 9], [-2, 9], [-3, 5], [-1, 3]], float)
@@ -104,7 +105,7 @@ def test_templates_point_the_way_of_a_ridge_regression():
     cells, wanted = rng.normal(size=(300, 6)).astype(np.float32), rng.random((300, 2 + templates.PARTS**2))
     window = frame(np.array([[0, 0], [20, 15]]), None, 300)
     view = View(window, None, FeatureMap(cells.reshape(15, 20, 6), cells[0]), np.ones((15, 20), bool))
-    solved = templates.solve(templates.lesson_from([view], [wanted]), np.zeros(()))
+    solved = templates.solve(templates.normal_equations([view], [wanted]), np.zeros(()))
     expected = Ridge(templates.LANDMARK_RIDGE * cells.var(axis=0).mean() * 300).fit(cells, wanted[:, 0]).coef_
     assert np.allclose(solved.landmarks[:-1, 0] / solved.landmarks[0, 0], expected / expected[0], atol=1e-3)
     response = templates.respond(view, solved)[0][..., 0].ravel()
@@ -116,7 +117,7 @@ def test_a_landmark_does_not_lean_on_what_varies_by_place():
     spot = rng.random(300).astype(np.float32)
     cells = np.column_stack([spot, spot + rng.normal(0, 0.2, 300)]).astype(np.float32)  # the place tells it best
     view = View(None, None, FeatureMap(cells.reshape(15, 20, 2), cells[0]), np.ones((15, 20), bool))
-    lesson = templates.lesson_from([view], [np.tile(spot[:, None], 1 + templates.PARTS**2)])
+    lesson = templates.normal_equations([view], [np.tile(spot[:, None], 1 + templates.PARTS**2)])
     (place, look), (shut_out, kept) = (
         templates.solve(lesson, np.diag([variance, 0])).landmarks[:2, 0] for variance in (0, spot.var())
     )

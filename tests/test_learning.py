@@ -10,12 +10,13 @@ from PIL import Image
 from scenery import damaged, fish_drawing, fish_photo, write_fish_drawings
 
 import toonfit
-from toonfit import ToonfitError, learning, pool
-from toonfit.features.geometry import fill
-from toonfit.inputs import MAX_DRAWINGS, named
-from toonfit.listing import find_drawings, find_photos
-from toonfit.marks import MAX_NAMED, read_marks
-from toonfit.tables import read_table, write_table
+from toonfit import ToonfitError
+from toonfit.base.geometry import fill
+from toonfit.io.inputs import MAX_DRAWINGS, named
+from toonfit.io.landmark_files import MAX_NAMED, read_marks
+from toonfit.io.listing import find_drawings, find_photos
+from toonfit.io.tables import read_table, write_table
+from toonfit.pipeline import learning, pool
 from toonfit.transfer.retrain import POOL_LIMIT
 
 CLASSIC = "--features", "classic"

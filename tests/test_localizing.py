@@ -10,10 +10,12 @@ from PIL import Image
 from scenery import damaged, fish_photo
 
 import toonfit
-from toonfit import ToonfitError, locator, report
-from toonfit.commands import main_job
+from toonfit import ToonfitError
+from toonfit.cli import main_job
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
-from toonfit.pages import Card, write_gallery
+from toonfit.pipeline import searching
+from toonfit.viz import report
+from toonfit.viz.pages import Card, write_gallery
 
 
 def test_the_demo_finds_its_things_and_no_others(demo_results):
@@ -71,8 +73,10 @@ def test_an_unreadable_photo_is_named_and_skipped_on_every_run(fish_photos, fish
 
 
 def test_a_fault_on_one_photo_costs_no_other(fish_photos, fish_model, tmp_path, monkeypatch):
-    find = locator.find_instances
-    monkeypatch.setattr(locator, "find_instances", lambda s, *a, **k: 1 / 0 if s.name == "1.png" else find(s, *a, **k))
+    find = searching.find_instances
+    monkeypatch.setattr(
+        searching, "find_instances", lambda s, *a, **k: 1 / 0 if s.name == "1.png" else find(s, *a, **k)
+    )
     results = toonfit.localize(fish_photos, fish_model, tmp_path / "out")
     assert ["ZeroDivisionError" in (result.error or "") for result in results] == [False, True, False, False]
 

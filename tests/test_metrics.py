@@ -4,7 +4,7 @@ from pycocotools import mask as rle
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from toonfit.transfer import metrics
+from toonfit.transfer.experiments import metrics
 
 
 def box(left, top, right, bottom):

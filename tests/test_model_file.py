@@ -11,8 +11,8 @@ import pytest
 from scenery import damaged
 
 from toonfit import ToonfitError, load_model, save_model
-from toonfit.archive import Archive
-from toonfit.model_file import MODEL_FILE
+from toonfit.store.archive import Archive
+from toonfit.store.model_file import MODEL_FILE
 
 
 def rewritten(source, target, **changes):

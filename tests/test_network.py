@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
+from toonfit.base.errors import ToonfitError
 from toonfit.features import network
-from toonfit.features.errors import ToonfitError
 from toonfit.features.network import Network, quantize
 from toonfit.features.weights import Checkpoint
 
@@ -120,7 +120,7 @@ def test_a_second_run_imports_neither_the_hub_nor_onnx():
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with an XDG variable")
 def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path):
     (tmp_path / "file").touch()
-    code = "from toonfit.features.cache import cache_directory as d; (d() / 'x').touch(); print(d())"
+    code = "from toonfit.base.cache import cache_directory as d; (d() / 'x').touch(); print(d())"
     used = Path(run_python(code, XDG_CACHE_HOME=str(tmp_path / "file"), TMPDIR=str(tmp_path)))
     assert used.parent == tmp_path
     assert not used.exists()
@@ -128,7 +128,7 @@ def test_a_cache_that_cannot_be_written_gives_way_to_a_temporary_one(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with an XDG variable")
 def test_kernels_are_cached_for_the_user_and_leave_numbas_settings_alone(tmp_path):
-    (tmp_path / "sums.py").write_text("from toonfit.features.compiled import kernel\n@kernel\ndef f(x): return x + 1")
+    (tmp_path / "sums.py").write_text("from toonfit.base.compiled import kernel\n@kernel\ndef f(x): return x + 1")
     code = "import numba; from sums import f; print(f(1), len(f.stats.cache_hits), repr(numba.config.CACHE_DIR))"
     runs = [run_python(code, XDG_CACHE_HOME=str(tmp_path), PYTHONPATH=str(tmp_path)) for _ in range(2)]
     assert runs == ["2 0 ''", "2 1 ''"]

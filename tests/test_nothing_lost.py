@@ -11,7 +11,7 @@ from scenery import contents, python, write_fish_drawings
 import toonfit
 from toonfit import ToonfitError
 from toonfit.features.dinov2 import CHECKPOINTS
-from toonfit.storage import owned_folder
+from toonfit.io.files import owned_folder
 
 NO_NETWORK = """
 import os, sys

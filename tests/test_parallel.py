@@ -15,8 +15,9 @@ from scenery import write_fish_photos
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import toonfit
-from toonfit import ToonfitError, cluster
+from toonfit import ToonfitError
 from toonfit.parallel import LOOK_AHEAD, usable_cores, workers
+from toonfit.pipeline import cluster
 
 
 def blas_threads():

@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import orthogonal_procrustes
 from sklearn.decomposition import PCA
 
-from toonfit.landmarks.procrustes import align, centroid_size, main_modes
+from toonfit.landmarks.shape.procrustes import align, centroid_size, main_modes
 
 
 def posed(shapes, mirrored, random):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from toonfit.features.geometry import fill, overlap, resample
+from toonfit.base.geometry import fill, overlap, resample
 from toonfit.inference.facing import best_facing
 from toonfit.inference.markov import to_markov_network
 from toonfit.inference.outlining import on_landmarks, to_pixels
@@ -14,8 +14,8 @@ from toonfit.inference.registration import Registration, field_for, register
 from toonfit.inference.shape_prior import shape_prior
 from toonfit.inference.snapping import snap
 from toonfit.inference.voting import ANY_ANGLE, vote
-from toonfit.landmarks.pose import Pose
-from toonfit.landmarks.templates import PARTS
+from toonfit.landmarks.appearance.templates import PARTS
+from toonfit.landmarks.shape.pose import Pose
 
 
 def spots(points, rows=24, columns=30):
@@ -40,7 +40,7 @@ def test_the_pairwise_terms_overrule_better_local_matches(fish_model):
     decoyed = rng.random(len(true)) < 0.25
     decoys = true + 4 * np.exp(2j * np.pi * rng.random(len(true))).view(float).reshape(-1, 2)
     responses = spots(true) + 1.3 * spots(decoys) * decoyed
-    alone = replace(fish_model, shape=replace(shape, edges=shape.edges[:0], slack=shape.slack[:0]))
+    alone = replace(fish_model, shape=replace(shape, edges=shape.edges[:0], edge_variance=shape.edge_variance[:0]))
 
     def misled(model):
         return np.mean(np.linalg.norm(register(responses, model, true + 1, False).points - true, axis=1)[decoyed] > 1.5)
@@ -66,7 +66,7 @@ def test_landmarks_that_look_alike_at_both_ends_do_not_decide_the_facing(fish_mo
     mean = fish_model.shape.mean
     wheels = mean[:, 1] > 0  # the lower half shares one template, and each of the others has its own
     templates = np.vstack([np.eye(len(mean)) * ~wheels, wheels, np.zeros(len(mean))])
-    model = replace(fish_model, near=replace(fish_model.near, landmarks=templates))
+    model = replace(fish_model, fine=replace(fish_model.fine, landmarks=templates))
 
     def fit(mirrored, on_wheels, elsewhere):
         responses = np.where(wheels, on_wheels, elsewhere)

@@ -11,9 +11,10 @@ from reviewing import Client
 from scenery import contents, fish_drawing, fish_photo, write_fish_drawings, write_fish_photos
 
 import toonfit
-from toonfit import Advice, ToonfitError, learning
-from toonfit.provenance import read_provenance
+from toonfit import Advice, ToonfitError
+from toonfit.pipeline import learning
 from toonfit.review.server import serving
+from toonfit.store.provenance import read_provenance
 
 OPTIONS = {"features": "classic", "min_score": 0, "max_instances": 1}
 MODEL = "models/fish.toonfit"
@@ -141,8 +142,8 @@ def test_running_with_another_drawing_learns_the_review_too_even_after_a_stop(ru
     model = toonfit.open_results(run()).models()["fish"]
     assert "eye" in model.names and len(model.examples) == 3
     with serving(out) as address:
-        lessons = Client(address)("lessons")
-    assert not lessons["new_verdicts"] and not lessons["new_drawings"]
+        feedback = Client(address)("lessons")
+    assert not feedback["new_verdicts"] and not feedback["new_drawings"]
 
 
 def test_localizing_with_another_model_sets_the_relearned_one_aside(run, taught, fish_model, tmp_path):

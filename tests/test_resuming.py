@@ -14,21 +14,22 @@ from PIL import Image
 from scenery import contents, fish_photo, python, write_fish_photos
 
 import toonfit
-from toonfit import ToonfitError, locator
-from toonfit.corrections import CORRECTIONS_FILE
-from toonfit.results import thumbnail_of
+from toonfit import ToonfitError
+from toonfit.pipeline import searching
+from toonfit.store.corrections import CORRECTIONS_FILE
+from toonfit.store.results import thumbnail_of
 
 
 @pytest.fixture
 def searched(monkeypatch):
     """The names of the photos that are searched."""
-    names, find = [], locator.find_instances
+    names, find = [], searching.find_instances
 
     def spy(scene, *arguments, **options):
         names.append(scene.name)
         return find(scene, *arguments, **options)
 
-    monkeypatch.setattr(locator, "find_instances", spy)
+    monkeypatch.setattr(searching, "find_instances", spy)
     return names
 
 

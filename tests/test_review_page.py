@@ -11,8 +11,8 @@ from scenery import contents
 
 import toonfit
 from toonfit import search, sketch
-from toonfit.exporting import export
-from toonfit.features.geometry import fill
+from toonfit.base.geometry import fill
+from toonfit.exports.exporting import export
 from toonfit.review.server import serving
 
 SHAPE = 210, 300

@@ -21,12 +21,12 @@ from scenery import contents, fish_drawing, python
 from waitress.trigger import trigger
 
 import toonfit
-from toonfit import swapping
-from toonfit.results import thumbnail_of
-from toonfit.review import lessons as review_lessons
-from toonfit.review import relearning
-from toonfit.review.catalogue import certainty
+from toonfit.pipeline import feedback as review_feedback
+from toonfit.pipeline import relearning
 from toonfit.review.server import serving
+from toonfit.store import replacement
+from toonfit.store.catalogue import certainty
+from toonfit.store.results import thumbnail_of
 
 STORED = Path(__file__).parent / "stored"
 PAD = [[[0, 50], [100, 0], [200, 50], [100, 100], [0, 50]]]
@@ -54,7 +54,7 @@ def api(address):
 
 
 @pytest.fixture
-def lessons(monkeypatch):
+def feedback(monkeypatch):
     """Skip phase II, and note the pool and the hints that it would have had."""
     given = []
 
@@ -62,7 +62,7 @@ def lessons(monkeypatch):
         given.append(([scene.name for scene in scenes], hints))
         return model
 
-    monkeypatch.setattr(review_lessons, "learn_from_photos", note)
+    monkeypatch.setattr(review_feedback, "learn_from_photos", note)
     return given
 
 
@@ -227,7 +227,7 @@ def test_contour_landmarks_follow_a_changed_outline_unless_a_person_placed_them(
     assert len(marks) > 3 and inside == [pinned]
 
 
-def test_phase_two_gets_what_was_said_and_no_rejected_photo(api, lessons):
+def test_phase_two_gets_what_was_said_and_no_rejected_photo(api, feedback):
     name = api("photo", image="1.png")["found"][0]["landmarks"][3]["name"]
     api.edit("0.png", "judge", verdict="accepted")
     api.edit("1.png", "landmark", object=0, name=name, x=30, y=40)
@@ -235,14 +235,14 @@ def test_phase_two_gets_what_was_said_and_no_rejected_photo(api, lessons):
     api.edit("2.png", "judge", verdict="rejected")
     api.edit("3.png", "judge", verdict="absent")
     assert api.relearn()["state"] == "done"
-    [(pool, hints)] = lessons
+    [(pool, hints)] = feedback
     assert pool == ["0.png", "1.png", "3.png", ODD_NAME]
     assert {image: hint.present for image, hint in hints.items()} == {"0.png": True, "1.png": True, "3.png": False}
     assert (hints["0.png"].landmarks, hints["1.png"].landmarks) == ({}, {name: (30, 40)})
     assert np.argwhere(hints["1.png"].mask)[[0, -1]].tolist() == [[20, 10], [79, 49]]
 
 
-def test_what_changed_is_counted(api, out, lessons):
+def test_what_changed_is_counted(api, out, feedback):
     """The earlier results are altered, and the same model then finds what it found before."""
     lines = [json.loads(line) for line in (out / "results.jsonl").read_text("utf-8").splitlines()]
     lines[0]["instances"] = []
@@ -256,7 +256,7 @@ def test_what_changed_is_counted(api, out, lessons):
 
 
 @pytest.mark.parametrize("state", ["failed", "stopped"])
-def test_relearning_that_does_not_finish_leaves_the_folder_as_it_was(api, out, lessons, monkeypatch, state):
+def test_relearning_that_does_not_finish_leaves_the_folder_as_it_was(api, out, feedback, monkeypatch, state):
     def interrupted(*arguments, **options):
         if state == "stopped":
             api("relearn/stop", {})
@@ -292,22 +292,22 @@ def test_a_crash_at_any_step_of_the_swap_leaves_whole_results(original, tmp_path
     rename, outcomes = Path.replace, []
     for last in count():
         out, steps = labelled(tmp_path / str(last), b"older"), count(last + 1)
-        swapping.take_place(out, labelled(out / "first", b"old"))
+        replacement.take_place(out, labelled(out / "first", b"old"))
         steps = count()
         with monkeypatch.context() as patch:
             patch.setattr(Path, "replace", crashing)
             try:
-                swapping.take_place(out, labelled(out / "second", b"new"))
+                replacement.take_place(out, labelled(out / "second", b"new"))
                 break
             except KeyboardInterrupt:
                 pass
-        swapping.recover(out)
+        replacement.recover(out)
         outcomes.append(state(out))
         assert state(out) == {b"old"} or (state(out), state(out / "previous")) == ({b"new"}, {b"old"})
     assert {b"old"} in outcomes and {b"new"} in outcomes
 
 
-def test_edits_of_drawings_can_be_undone_after_they_were_learned(api, out, lessons):
+def test_edits_of_drawings_can_be_undone_after_they_were_learned(api, out, feedback):
     api.edit_drawings("draw", strokes=PAD)
     api.edit_drawings("point", drawing="2", name="eye", x=50, y=50)
     api.edit_drawings("leave out", drawing="1", left_out=True)
@@ -321,7 +321,7 @@ def test_edits_of_drawings_can_be_undone_after_they_were_learned(api, out, lesso
     assert not model.named.any()
 
 
-def test_points_named_before_review_stay_when_the_drawings_change(out, lessons):
+def test_points_named_before_review_stay_when_the_drawings_change(out, feedback):
 
     marks = {"1": {"nose": (20, 80)}}
     model = toonfit.learn([fish_drawing(), fish_drawing(70)], name="fish", landmarks=marks, features="classic")

@@ -12,10 +12,10 @@ from scenery import damaged
 from toy_network import COLOURS, save, stripes, write_network
 
 from toonfit import ToonfitError, search
-from toonfit.demonstration import copy_samples
-from toonfit.features.encoders import NetworkSpec
-from toonfit.features.views import unit
+from toonfit.base.geometry import unit
+from toonfit.pipeline.demo import copy_samples
 from toonfit.recognition import retrieval
+from toonfit.recognition.networks.encoders import NetworkSpec
 from toonfit.search.store import Entry, create_store, open_store
 
 

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from toonfit import Note, ToonfitError, sketch
-from toonfit.recognition.sketches import albums, looks, marqs
+from toonfit.recognition.sketches import albums, marqs, rendering
 from toonfit.recognition.sketches.strokes import GRID, spaced
 from toonfit.sketch.reading import MAX_POINTS, checked_strokes, read_sketches
 
@@ -192,8 +192,8 @@ def assert_usable_or_refused(drawing):
             assert outcome.unreadable
             assert "\n" not in outcome.text
         else:
-            assert np.isfinite([*marqs.features(outcome.strokes), *looks.line_directions(outcome.strokes)]).all()
-            assert looks.painted(outcome.strokes).any()
+            assert np.isfinite([*marqs.features(outcome.strokes), *rendering.line_directions(outcome.strokes)]).all()
+            assert rendering.painted(outcome.strokes).any()
 
 
 @pytest.mark.parametrize("name", ["times.ndjson", "lines.svg"])

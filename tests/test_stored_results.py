@@ -6,8 +6,8 @@ import pytest
 from scenery import fish_photo
 
 import toonfit
-from toonfit.model_file import MODEL_FILE
-from toonfit.results import MANIFEST_VERSION
+from toonfit.store.model_file import MODEL_FILE
+from toonfit.store.results import MANIFEST_VERSION
 
 FOLDERS = sorted((Path(__file__).parent / "stored").glob("results-*-model-*"))
 

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 from scipy.ndimage import binary_erosion
 
-from toonfit.features.errors import ToonfitError
-from toonfit.features.geometry import fill, rings_of, signed_area, transform
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import fill, rings_of, signed_area, transform
 from toonfit.landmarks.figure import FIGURE_SIDE
-from toonfit.landmarks.snake import snake
-from toonfit.landmarks.tracing import figure_from_mask, trace_drawing
+from toonfit.landmarks.tracing.figures import figure_from_mask, trace_drawing
+from toonfit.landmarks.tracing.snake import snake
 
 SIZE = (500, 400)
 # A beast whose feet nearly touch, so that the space between its legs is a wide bay with a narrow mouth.

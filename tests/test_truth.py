@@ -13,8 +13,8 @@ from scipy.io import savemat
 from skimage import data
 
 from toonfit import ToonfitError
-from toonfit.pairing import pair_names
-from toonfit.truth import open_truth
+from toonfit.io.pairing import pair_names
+from toonfit.io.truth import open_truth
 
 ONE, OTHER = (10, 20, 50, 60), (70, 10, 110, 80)
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from toonfit.features.arrays import Mask
-from toonfit.features.geometry import invert, transform
+from toonfit.base.arrays import Mask
+from toonfit.base.geometry import invert, transform
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
 from toonfit.inference.search import best_candidate
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.pose import fit_pose, radius, squared_distances
+from toonfit.landmarks.shape.pose import fit_pose, radius, squared_distances
 
 DRAG_REACH = 0.2  # radii: a landmark that was put right takes its neighbours within this along
 

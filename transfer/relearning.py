@@ -6,26 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from toonfit.features.arrays import Floats
-from toonfit.features.geometry import rings_of, transform
+from toonfit.base.arrays import Floats
+from toonfit.base.geometry import rings_of, transform
+from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
-from toonfit.features.remembering import remembering
+from toonfit.features.memoized import memoized
 from toonfit.features.views import View
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
+from toonfit.landmarks.appearance.augmentation import augment_figures, augment_photo, positional_covariance
+from toonfit.landmarks.appearance.presence import presence_from_drawings, presence_from_photos
+from toonfit.landmarks.appearance.templates import NormalEquations, background_targets, normal_equations, solve
+from toonfit.landmarks.appearance.training import TrainingSample, training_sample, training_statistics
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Example, Model, Templates
-from toonfit.landmarks.presence import presence_from_drawings, presence_from_photos
-from toonfit.landmarks.shape import learn_shape
-from toonfit.landmarks.staging import Run, stage_figures, stage_photo, variation_by_place
-from toonfit.landmarks.templates import Lesson, lesson_from, nothing_in, solve
-from toonfit.landmarks.training import Specimen, course_of, specimen_of
+from toonfit.landmarks.shape.prior import learn_shape
 
 # Weights, in photos that the model chose for itself.
-DRAWINGS_WORTH = {"deep": 5.0, "classic": 1.5}  # all together: they stay in, so that self-training cannot drift far
-VOUCHED_WORTH = 6.0  # so that a few corrections outweigh the mistakes that they correct
-STRANGER_WORTH = 0.2  # a photo without the thing, which the far templates learn to ignore
-ACCLIMATISING = 0.3  # unlabelled close-ups' weight, against 1 for the drawings
+DRAWINGS_WEIGHT = {"deep": 5.0, "classic": 1.5}  # all together: they stay in, so that self-training cannot drift far
+VERIFIED_WEIGHT = 6.0  # so that a few corrections outweigh the mistakes that they correct
+NEGATIVE_WEIGHT = 0.2  # a photo without the thing, which the far templates learn to ignore
+WHITENING_WEIGHT = 0.3  # unlabelled close-ups' weight, against 1 for the drawings
 MOST_VIEWS = 12  # of either kind without labels: more change nothing
 
 
@@ -33,22 +34,22 @@ MOST_VIEWS = 12  # of either kind without labels: more change nothing
 class Chosen:
     scene: Scene
     found: Candidate
-    vouched: bool  # by a person
+    verified: bool  # by a person
 
     @property
     def weight(self) -> float:
-        return VOUCHED_WORTH if self.vouched else 1.0
+        return VERIFIED_WEIGHT if self.verified else 1.0
 
     def example(self) -> Example:
         found = self.found
         figure = Figure(self.scene.name, found.view.pixels, found.mask, rings_of(found.mask)[0], found.to_image, False)
         return Example(figure, found.landmarks, found.mirrored, score=found.score, chosen=True)
 
-    def specimen(self, extractor: Extractor) -> Specimen:
-        staged = stage_photo(self.scene.image, self.found.view, extractor)
-        staged = replace(staged, far=(*staged.far, self.scene.overview()))
+    def sample(self, extractor: Extractor) -> TrainingSample:
+        augmented = augment_photo(self.scene.image, self.found.view, extractor)
+        augmented = replace(augmented, coarse=(*augmented.coarse, self.scene.overview()))
         landmarks = transform(self.found.to_image, self.found.landmarks)
-        return Specimen(self.found.mask_in(self.scene), landmarks, staged, self.weight)
+        return TrainingSample(self.found.mask_in(self.scene), landmarks, augmented, self.weight)
 
 
 class Relearner:
@@ -58,52 +59,57 @@ class Relearner:
         self,
         start: Model,
         extractor: Extractor,
-        strangers: Sequence[Scene],
+        negatives: Sequence[Scene],
         templates: bool,
         appearance: bool,
-        run: Run,
+        map_fn: MapFn,
     ) -> None:
-        self._start, self._extractor, self._run = start, remembering(extractor), run
+        self._start, self._extractor, self._map_fn = start, memoized(extractor), map_fn
         self._templates, self._appearance = templates, appearance
         self._given = [example for example in start.examples if not example.chosen]
         self._drawings = [example for example in self._given if example.used]
         figures = [example.figure for example in self._drawings]
-        staged = stage_figures([example.figure for example in self._given], self._extractor, run)
-        specimens = [specimen_of(one, views) for one, views in zip(self._given, staged, strict=True) if one.used]
-        self._course = course_of(specimens, start.flip_order, run)
-        self._solve = partial(solve, by_place=variation_by_place(self._extractor, run))
-        self._presence = presence_from_drawings(start.features, specimens, figures)
-        self._strangers = list(run(Scene.overview, strangers[:MOST_VIEWS]))
+        augmented = augment_figures([example.figure for example in self._given], self._extractor, map_fn)
+        samples = [training_sample(one, views) for one, views in zip(self._given, augmented, strict=True) if one.used]
+        self._statistics = training_statistics(samples, start.flip_order, map_fn)
+        self._solve = partial(solve, positional=positional_covariance(self._extractor, map_fn))
+        self._presence = presence_from_drawings(start.features, samples, figures)
+        self._negatives = list(map_fn(Scene.overview, negatives[:MOST_VIEWS]))
 
-    def acclimatised(self, close_ups: Sequence[View]) -> Model:
+    def whitened_on(self, close_ups: Sequence[View]) -> Model:
         """The starting model, its landmarks' templates whitened against how photos vary. It needs no labels."""
         start, views = self._start, close_ups[:MOST_VIEWS]
         if not self._templates or start.knows_photos:
             return start
-        photos = self._nothing_in(views).weighing(ACCLIMATISING)
-        return replace(start, near=replace(start.near, landmarks=self._solve(self._course.near + photos).landmarks))
+        photos = self._as_background(views).weighing(WHITENING_WEIGHT)
+        return replace(start, fine=replace(start.fine, landmarks=self._solve(self._statistics.fine + photos).landmarks))
 
-    def learn(self, photos: Sequence[Chosen], looks: Sequence[Floats]) -> Model:
+    def learn(self, photos: Sequence[Chosen], embeddings: Sequence[Floats]) -> Model:
         """`looks` are those of all the photos that show the thing, of which these are the best."""
-        start, worth, examples = self._start, DRAWINGS_WORTH[self._start.features.kind], [p.example() for p in photos]
+        start, worth, examples = self._start, DRAWINGS_WEIGHT[self._start.features.kind], [p.example() for p in photos]
         weights = np.r_[np.full(len(self._drawings), worth / len(self._drawings)), [photo.weight for photo in photos]]
         shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour)
         model = replace(start, examples=(*self._given, *examples), shape=shape)
         if not (self._templates or self._appearance):
             return model
 
-        specimens = list(self._run(partial(Chosen.specimen, extractor=self._extractor), photos))
-        seen, total = course_of(specimens, start.flip_order, self._run), sum(photo.weight for photo in photos)
-        far = self._course.far.weighing(worth) + seen.far.weighing(total)
-        near = self._course.near.weighing(worth) + seen.near.weighing(total)
-        if self._strangers:
-            far += self._nothing_in(self._strangers).weighing(STRANGER_WORTH * min(len(self._strangers), total))
-        far_templates, near_templates = map(self._merged, (start.far, start.near), self._run(self._solve, [far, near]))
-        presence = presence_from_photos(start.features, self._presence, specimens, looks)
-        return replace(model, far=far_templates, near=near_templates, presence=presence)
+        samples = list(self._map_fn(partial(Chosen.sample, extractor=self._extractor), photos))
+        seen, total = (
+            training_statistics(samples, start.flip_order, self._map_fn),
+            sum(photo.weight for photo in photos),
+        )
+        coarse = self._statistics.coarse.weighing(worth) + seen.coarse.weighing(total)
+        fine = self._statistics.fine.weighing(worth) + seen.fine.weighing(total)
+        if self._negatives:
+            coarse += self._as_background(self._negatives).weighing(NEGATIVE_WEIGHT * min(len(self._negatives), total))
+        coarse_templates, fine_templates = map(
+            self._merged, (start.coarse, start.fine), self._map_fn(self._solve, [coarse, fine])
+        )
+        presence = presence_from_photos(start.features, self._presence, samples, embeddings)
+        return replace(model, coarse=coarse_templates, fine=fine_templates, presence=presence)
 
-    def _nothing_in(self, views: Sequence[View]) -> Lesson:
-        return lesson_from(views, [nothing_in(view, len(self._start.names)) for view in views])
+    def _as_background(self, views: Sequence[View]) -> NormalEquations:
+        return normal_equations(views, [background_targets(view, len(self._start.names)) for view in views])
 
     def _merged(self, old: Templates, new: Templates) -> Templates:
         return Templates((new if self._templates else old).landmarks, (new if self._appearance else old).foreground)

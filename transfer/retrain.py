@@ -7,15 +7,15 @@ from types import MappingProxyType
 
 import numpy as np
 
+from toonfit.base.mapping import MapFn
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.model import Model
-from toonfit.landmarks.staging import Run
-from toonfit.transfer.choice import sort_pool
 from toonfit.transfer.hints import Hint as Hint
 from toonfit.transfer.hints import follow
 from toonfit.transfer.relearning import Chosen, Relearner
+from toonfit.transfer.selection import sort_pool
 
 POOL_LIMIT = 80  # more photos cost time and memory, and the best ten are little better
 
@@ -35,37 +35,37 @@ def retrain(
     *,
     hints: Mapping[str, Hint] = MappingProxyType({}),
     plan: Plan = Plan(),
-    run: Run = map,
+    map_fn: MapFn = map,
 ) -> Model:
     """Register the model to the pool, keep the best correspondences, and learn from them and its drawings.
 
     If no photo shows the thing, the model itself comes back.
     """
-    strangers = [scene for scene in pool if not hints.get(scene.name, Hint()).present]
-    pool = [scene for scene in pool if scene not in strangers and (plan.automatic or scene.name in hints)]
+    negatives = [scene for scene in pool if not hints.get(scene.name, Hint()).present]
+    pool = [scene for scene in pool if scene not in negatives and (plan.automatic or scene.name in hints)]
     if not pool or plan.photos < 1 or plan.rounds < 1:
         return model
 
     def register(scenes: Sequence[Scene], model: Model) -> list[Chosen]:
-        found: list[Candidate] = list(run(partial(follow, model=model, hints=hints), scenes))
+        found: list[Candidate] = list(map_fn(partial(follow, model=model, hints=hints), scenes))
         return [Chosen(scene, one, scene.name in hints) for scene, one in zip(scenes, found, strict=True)]
 
     tried = [one for one in register(pool, model) if one.found.mask.any()]
-    alike, unlike = sort_pool([one.found for one in tried], np.array([one.vouched for one in tried]), model.features)
-    strangers += [one.scene for one, out in zip(tried, unlike, strict=True) if out]
-    pool = [scene for scene in pool if scene not in strangers]
+    alike, unlike = sort_pool([one.found for one in tried], np.array([one.verified for one in tried]), model.features)
+    negatives += [one.scene for one, out in zip(tried, unlike, strict=True) if out]
+    pool = [scene for scene in pool if scene not in negatives]
     showing = [one for one, shows in zip(tried, alike, strict=True) if shows]
     if not showing:
         return model
 
-    relearner = Relearner(model, pool[0].extractor, strangers, plan.templates, plan.appearance, run)
-    model = relearner.acclimatised([one.found.view for one in showing])
+    relearner = Relearner(model, pool[0].extractor, negatives, plan.templates, plan.appearance, map_fn)
+    model = relearner.whitened_on([one.found.view for one in showing])
     again = [one.scene for one in showing]
     for round_ in range(plan.rounds):
         # The first round keeps to the photos judged above. A later one admits all that the new model accepts.
         tried = register(pool if round_ else again, model)
-        showing = [one for one in tried if one.found.score > (DEFAULT_MIN_SCORE if round_ and not one.vouched else 0)]
+        showing = [one for one in tried if one.found.score > (DEFAULT_MIN_SCORE if round_ and not one.verified else 0)]
         if showing:
-            showing.sort(key=lambda one: (not one.vouched, -one.found.fit))
-            model = relearner.learn(showing[: plan.photos], [one.found.look for one in showing])
+            showing.sort(key=lambda one: (not one.verified, -one.found.fit))
+            model = relearner.learn(showing[: plan.photos], [one.found.embedding for one in showing])
     return model

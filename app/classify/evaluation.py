@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from toonfit.base.arrays import Floats
+from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import Examples, gather
 from toonfit.classify.model import Classifier
 from toonfit.classify.prediction import PRESENT, open_classifier, scored
 from toonfit.classify.subjects import Subject, described
 from toonfit.classify.training import fit, open_encoder, within_limit
-from toonfit.features.arrays import Floats
-from toonfit.features.errors import ToonfitError
-from toonfit.listing import StrPath, absolute
+from toonfit.io.paths import StrPath, absolute
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.classifiers import Method
-from toonfit.sheets import check_picture, write_matrix
+from toonfit.viz.sheets import check_picture, write_matrix
 
 ALL_STYLES, OTHER_STYLES = "all styles", "the other styles"
 

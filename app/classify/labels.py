@@ -12,17 +12,17 @@ from xml.etree.ElementTree import ParseError
 
 from defusedxml.ElementTree import parse
 
+from toonfit.base.errors import ToonfitError
 from toonfit.classify.subjects import Subject, found_in
-from toonfit.console import counted
-from toonfit.corrections import Corrections
-from toonfit.features.errors import ToonfitError
-from toonfit.images import Source
-from toonfit.inputs import as_list
-from toonfit.listing import StrPath, find_drawings, find_photos
-from toonfit.pairing import pair_names
-from toonfit.progress import Note, Notify
-from toonfit.results import MANIFEST_FILE, RESULTS_FILE, open_results
-from toonfit.tables import Row, read_table
+from toonfit.io.images import Source
+from toonfit.io.inputs import as_list
+from toonfit.io.listing import find_drawings, find_photos
+from toonfit.io.pairing import pair_names
+from toonfit.io.paths import StrPath
+from toonfit.io.tables import Row, read_table
+from toonfit.progress import Note, Notify, counted
+from toonfit.store.corrections import Corrections
+from toonfit.store.results import MANIFEST_FILE, RESULTS_FILE, open_results
 
 Examples: TypeAlias = StrPath | Sequence[StrPath] | Mapping[str, Source | Sequence[Source]]
 

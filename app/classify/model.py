@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from toonfit.archive import Archive
-from toonfit.features.encoders import NetworkSpec
-from toonfit.listing import StrPath
+from toonfit.io.paths import StrPath
 from toonfit.recognition.classifiers import Layer
+from toonfit.recognition.networks.encoders import NetworkSpec
 from toonfit.recognition.shapes import ShapeSpace
+from toonfit.store.archive import Archive
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _check(model: Classifier) -> None:
         raise ValueError("the classifier's parts do not fit together")
 
 
-CLASSIFIER_FILE = Archive("classifier", 1, Classifier, check=_check)
+CLASSIFIER_FILE: Archive[Classifier] = Archive("classifier", 1, Classifier, check=_check)
 
 
 def load(path: StrPath) -> Classifier:

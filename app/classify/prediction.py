@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from toonfit.base.arrays import Floats
+from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import is_results
 from toonfit.classify.model import Classifier, load
 from toonfit.classify.subjects import Subject, crops_of, described, found_in, with_shape
-from toonfit.features.arrays import Floats
-from toonfit.features.encoders import Encoder
-from toonfit.features.errors import ToonfitError
-from toonfit.inputs import Sources, named, paths_in
-from toonfit.listing import StrPath, find_drawings
+from toonfit.io.files import atomic_write, check_output_file, owned_folder
+from toonfit.io.inputs import Sources, named, paths_in
+from toonfit.io.listing import find_drawings
+from toonfit.io.paths import StrPath
+from toonfit.io.tables import write_table
 from toonfit.progress import Note, Notify, Progress, log_note, silent
 from toonfit.recognition import classifiers
-from toonfit.report import write_report
-from toonfit.results import RESULTS_FILE, RESULTS_KIND, Results, encode_result, open_results
-from toonfit.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
-from toonfit.storage import atomic_write, check_output_file, owned_folder
-from toonfit.tables import write_table
+from toonfit.recognition.networks.encoders import Encoder
+from toonfit.store.results import RESULTS_FILE, RESULTS_KIND, Results, encode_result, open_results
+from toonfit.viz.report import write_report
+from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
 
 PRESENT = 0.5  # the score from which one of several labels is given
 _HEADER = ("image", "label", "score")

@@ -6,17 +6,17 @@ from itertools import groupby
 
 import numpy as np
 
-from toonfit.corrections import layout_of, was_replaced
-from toonfit.features.arrays import Floats, Pixels, Points
-from toonfit.features.encoders import Encoder
-from toonfit.images import Source, UnreadableError, read_photo
-from toonfit.inputs import without_notes
+from toonfit.base.arrays import Floats, Pixels, Points
+from toonfit.io.images import Source, UnreadableError, read_photo
+from toonfit.io.inputs import without_notes
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, tracked
 from toonfit.recognition.augmentation import signed_power, views_of
 from toonfit.recognition.boxes import crop
+from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.shapes import ShapeSpace
-from toonfit.results import InstanceResult, PhotoResult, Results
+from toonfit.store.corrections import layout_of, was_replaced
+from toonfit.store.results import InstanceResult, PhotoResult, Results
 
 MARGIN = 0.1  # of an instance's box, on each side
 DETAIL = 2  # pixels read for each that the network takes, so that an augmented crop is still sharp
@@ -74,8 +74,8 @@ def described(
         return list(zip(group, map(vectors, crops), strict=True))
 
     groups = [list(group) for _, group in groupby(subjects, lambda one: str(one.source) if one.found else id(one))]
-    with workers(jobs) as run:
-        for group in without_notes(tracked(run(describe, groups), progress, "Describing", len(groups)), notify):
+    with workers(jobs) as map_fn:
+        for group in without_notes(tracked(map_fn(describe, groups), progress, "Describing", len(groups)), notify):
             yield from group
 
 

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from toonfit.base.arrays import Floats
+from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import Examples, gather
 from toonfit.classify.model import CLASSIFIER_FILE, Classifier
 from toonfit.classify.subjects import Subject, described, with_shape
-from toonfit.features.arrays import Floats
-from toonfit.features.encoders import Encoder, NetworkSpec
-from toonfit.features.errors import ToonfitError
-from toonfit.listing import StrPath
+from toonfit.io.paths import StrPath
 from toonfit.parallel import one_core_each
 from toonfit.progress import Notify, Progress, log_note, silent
 from toonfit.recognition import classifiers
 from toonfit.recognition.classifiers import Method
+from toonfit.recognition.networks.encoders import Encoder, NetworkSpec
 from toonfit.recognition.shapes import ShapeSpace
 
 DEFAULT_NETWORKS = {"svm": "dinov2-base", "head": "vgg16-conv"}

@@ -11,17 +11,17 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from toonfit.corrections import Corrections, Reviewed, Verdict, was_replaced
+from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
+from toonfit.base.errors import ToonfitError
+from toonfit.base.mapping import MapFn
 from toonfit.exports.polygons import Part, parts_of
-from toonfit.features.arrays import Floats, Ints, Mask, Pixels, Points
-from toonfit.features.errors import ToonfitError
-from toonfit.images import HUGE_PIXELS, UnreadableError, read_photo
+from toonfit.io.images import HUGE_PIXELS, UnreadableError, read_photo
+from toonfit.io.listing import sample
 from toonfit.landmarks.model import Model
-from toonfit.listing import sample
-from toonfit.overlay import SURE
-from toonfit.parallel import Map
 from toonfit.progress import Progress, tracked
-from toonfit.results import InstanceResult
+from toonfit.store.corrections import Corrections, Reviewed, Verdict, was_replaced
+from toonfit.store.results import InstanceResult
+from toonfit.viz.overlay import SURE
 
 T = TypeVar("T")
 
@@ -110,7 +110,7 @@ class Dataset:
     categories: Mapping[str, Category]
     min_score: float
     training: bool  # whether an object that is not exported would be learned as background
-    run: Map
+    map_fn: MapFn
     progress: Progress
     seed: int
     validation: float
@@ -148,7 +148,9 @@ class Dataset:
             except UnreadableError as error:
                 return photo, error
 
-        for photo, outcome in tracked(self.run(attempt, self.photos()), self.progress, "Exporting", len(self.counts)):
+        for photo, outcome in tracked(
+            self.map_fn(attempt, self.photos()), self.progress, "Exporting", len(self.counts)
+        ):
             if isinstance(outcome, UnreadableError):
                 del self.counts[photo.name]
                 self.left_out[photo.name] = f"unreadable: {outcome.reason}"

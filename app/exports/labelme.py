@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from toonfit.base.arrays import Points
 from toonfit.exports.dataset import Dataset, Photo, Specimen
 from toonfit.exports.naming import flat_stems
-from toonfit.features.arrays import Points
 
 _FORMAT_VERSION = "5.5.0"
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from toonfit.base.arrays import Ints
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import fill
 from toonfit.exports.dataset import Dataset, Photo, with_folders
 from toonfit.exports.naming import nested_names
-from toonfit.features.arrays import Ints
-from toonfit.features.errors import ToonfitError
-from toonfit.features.geometry import fill
-from toonfit.images import MAX_PIXELS
-from toonfit.tables import write_table
+from toonfit.io.images import MAX_PIXELS
+from toonfit.io.tables import write_table
 
 # Black, then white so that a single object gives the usual mask, then colours that are all bright and all different.
 _PALETTE = [0, 0, 0, 255, 255, 255, *(v for n in range(254) for v in np.roll([255, n * 97 % 254, n * 53 % 200], n))]

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from toonfit.base.arrays import Points
+from toonfit.base.geometry import arc_lengths
 from toonfit.exports.dataset import Dataset, Specimen
-from toonfit.features.arrays import Points
-from toonfit.features.geometry import arc_lengths
-from toonfit.landmarks.procrustes import align, centroid_size
-from toonfit.tables import write_table
+from toonfit.io.tables import write_table
+from toonfit.landmarks.shape.procrustes import align, centroid_size
 
 # An outline follows the pixels of a copy about this large. Their steps would add up to a quarter to a perimeter.
 _TRACED_SIDE = 1024

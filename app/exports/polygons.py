@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from toonfit.features.arrays import Points
-from toonfit.features.geometry import signed_area
+from toonfit.base.arrays import Points
+from toonfit.base.geometry import signed_area
 
 _PROBES = 9  # of a ring's points that vote on whether it lies inside another, since some may touch it
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Collection
 from pathlib import Path
 
-from toonfit.features.errors import ToonfitError
-from toonfit.listing import StrPath
-from toonfit.pairing import pair_names
-from toonfit.results import Results
-from toonfit.tables import read_table
+from toonfit.base.errors import ToonfitError
+from toonfit.io.pairing import pair_names
+from toonfit.io.paths import StrPath
+from toonfit.io.tables import read_table
+from toonfit.store.results import Results
 
 _RANGE = 1e-30, 1e30  # wide enough for any unit, and areas stay finite
 

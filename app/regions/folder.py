@@ -8,20 +8,21 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from toonfit.features.errors import ToonfitError
-from toonfit.images import UnreadableError, read_photo
-from toonfit.inputs import Named, Sources, named, without_notes
-from toonfit.listing import StrPath, find_photos
-from toonfit.overlay import Canvas
+from toonfit.base.errors import ToonfitError
+from toonfit.io.files import write_bytes
+from toonfit.io.images import UnreadableError, read_photo
+from toonfit.io.inputs import Named, Sources, named, without_notes
+from toonfit.io.listing import find_photos
+from toonfit.io.output_folder import published_folder
+from toonfit.io.paths import StrPath
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
-from toonfit.publishing import published_folder
 from toonfit.recognition.boxes import crop
 from toonfit.recognition.mining import mine
 from toonfit.regions.photo import DEFAULT_COUNT, PHOTO_SIDE, Proposer, Regions
 from toonfit.regions.pictures import draw_boxes, draw_filters, draw_layers
-from toonfit.sheets import MOST_COLUMNS, Tile, write_sheet
-from toonfit.storage import write_bytes
+from toonfit.viz.overlay import Canvas
+from toonfit.viz.sheets import MOST_COLUMNS, Tile, write_sheet
 
 VERSION = 1
 MINED_VALUES = 1 << 27  # of features held for mining: 1,100 photos by default. Past it, an even sample is mined
@@ -60,7 +61,7 @@ def write(
     """
     listed = named(photos, find_photos, apart=output)
     proposer = Proposer(count, network, weights)
-    with published_folder(output, "regions") as folder, workers(jobs) as run:
+    with published_folder(output, "regions") as folder, workers(jobs) as map_fn:
 
         def describe(numbered: tuple[int, str]) -> tuple[str, str, Regions] | Note:
             stem, name = f"{numbered[0]:06}", numbered[1]
@@ -78,7 +79,7 @@ def write(
 
         if draw_network:
             draw_filters(folder / "filters.png", proposer.encoder)
-        outcomes = tracked(run(describe, enumerate(listed.names, 1)), progress, "Proposing", len(listed.names))
+        outcomes = tracked(map_fn(describe, enumerate(listed.names, 1)), progress, "Proposing", len(listed.names))
         sample, done, total = list[tuple[str, Regions]](), 0, 0
         with (folder / "regions.jsonl").open("wb") as table:
             for name, stem, regions in without_notes(outcomes, notify):

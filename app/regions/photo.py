@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Pixels
-from toonfit.features.encoders import Encoder
-from toonfit.features.errors import ToonfitError
+from toonfit.base.arrays import Floats, Pixels
+from toonfit.base.errors import ToonfitError
 from toonfit.features.extractors import open_extractor
-from toonfit.features.views import corners_of, frame, look
-from toonfit.images import Picture, Source, read_photo
-from toonfit.listing import StrPath, absolute
+from toonfit.features.views import corners_of, extract_view, frame
+from toonfit.io.images import Picture, Source, read_photo
+from toonfit.io.paths import StrPath, absolute
 from toonfit.parallel import one_core_each
 from toonfit.recognition import proposals
 from toonfit.recognition.boxes import crop, in_pixels
+from toonfit.recognition.networks.encoders import Encoder
 
 DEFAULT_NETWORK = "dinov2-small"
 DEFAULT_COUNT = 150
@@ -58,5 +58,5 @@ class Proposer:
         return Regions(picture.width, picture.height, proposed.boxes, features, proposed.considered)
 
     def boxes(self, pixels: Pixels) -> proposals.Proposals:
-        view = look(pixels, frame(corners_of(pixels.shape), pixels.shape, CELLS), self._extractor)
+        view = extract_view(pixels, frame(corners_of(pixels.shape), pixels.shape, CELLS), self._extractor)
         return proposals.propose(pixels, view.features.cells, self._count)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Pixels
-from toonfit.features.encoders import Encoder
-from toonfit.overlay import Canvas, landmark_colours
+from toonfit.base.arrays import Floats, Pixels
 from toonfit.recognition.boxes import crop
+from toonfit.recognition.networks.encoders import Encoder
 from toonfit.regions.photo import Regions
-from toonfit.sheets import new_figure, save_figure
+from toonfit.viz.overlay import Canvas, landmark_colours
+from toonfit.viz.sheets import new_figure, save_figure
 
 BOXES_DRAWN = 15  # more would hide the photo
 MAPS_DRAWN = 64

@@ -6,11 +6,11 @@ from pathlib import Path
 from flask import Response
 from PIL import Image
 
-from toonfit.features.arrays import Pixels
-from toonfit.images import read_photo
-from toonfit.overlay import THUMBNAIL_SIDE, Canvas
-from toonfit.results import thumbnail_of
-from toonfit.review.catalogue import Catalogue, UnknownError
+from toonfit.base.arrays import Pixels
+from toonfit.io.images import read_photo
+from toonfit.store.catalogue import Catalogue, UnknownError
+from toonfit.store.results import thumbnail_of
+from toonfit.viz.overlay import THUMBNAIL_SIDE, Canvas
 
 LARGEST_SIDE = 4096  # browsers slow down on more, and the model sees a quarter of it
 QUALITY = 90

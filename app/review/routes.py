@@ -7,16 +7,17 @@ from typing import TypeVar
 import msgspec
 from flask import Blueprint, Response, abort, request
 
-from toonfit.results import thumbnail_of
-from toonfit.review.catalogue import Desk
-from toonfit.review.drawings import DrawingEdit, open_edits
-from toonfit.review.lessons import Lessons
-from toonfit.review.photos import PhotoEdit, edit_photo, view_of
+from toonfit.pipeline.drawing_edits import DrawingEdit, open_edits
+from toonfit.pipeline.feedback import Feedback
+from toonfit.pipeline.photo_edits import PhotoEdit, edit_photo, view_of
+from toonfit.pipeline.relearning import can_go_back
+from toonfit.review.background import BackgroundRelearner
 from toonfit.review.pictures import as_jpeg, photo_pixels, reviewed_thumbnail, stored_thumbnail
-from toonfit.review.relearning import Relearner, can_go_back
 from toonfit.review.shapes import shapes_of
 from toonfit.review.sketching import Confirmation, Query, Sketching
-from toonfit.swapping import PREVIOUS
+from toonfit.store.catalogue import Desk
+from toonfit.store.replacement import PREVIOUS
+from toonfit.store.results import thumbnail_of
 
 T = TypeVar("T")
 
@@ -88,7 +89,7 @@ def drawing_routes(desk: Desk) -> Blueprint:
     routes = Blueprint("drawings", __name__)
 
     def shown(label: str) -> Response:
-        drawings = Lessons.of(desk.catalogue()).drawings(label)
+        drawings = Feedback.of(desk.catalogue()).drawings(label)
         views = [drawings.view(name) for name in drawings.names]
         return answer({"label": label, "drawings": views, "stranded": drawings.stranded_points()})
 
@@ -100,8 +101,8 @@ def drawing_routes(desk: Desk) -> Blueprint:
     def edit() -> Response:
         asked = body(DrawingEdit)
         with desk.lock:
-            lessons = Lessons.of(desk.catalogue())
-            lessons.edits.put(asked.label, lessons.drawings(asked.label).edited(asked.edit))
+            feedback = Feedback.of(desk.catalogue())
+            feedback.edits.put(asked.label, feedback.drawings(asked.label).edited(asked.edit))
         return shown(asked.label)
 
     @routes.post("/drawings/undo")
@@ -110,19 +111,19 @@ def drawing_routes(desk: Desk) -> Blueprint:
 
     @routes.get("/drawing.jpg")
     def picture() -> Response:
-        return as_jpeg(Lessons.of(desk.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image)
+        return as_jpeg(Feedback.of(desk.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image)
 
     return routes
 
 
-def relearning_routes(desk: Desk, relearner: Relearner) -> Blueprint:
+def relearning_routes(desk: Desk, relearner: BackgroundRelearner) -> Blueprint:
     routes = Blueprint("relearning", __name__)
 
     @routes.get("/lessons")
-    def lessons() -> Response:
+    def feedback() -> Response:
         with desk.lock:
             catalogue = desk.catalogue()
-            said = Lessons.of(catalogue)
+            said = Feedback.of(catalogue)
             learned = said.review.corrections
             summary = {
                 "verdicts": Counter(catalogue.verdicts.values()),

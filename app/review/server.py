@@ -14,17 +14,17 @@ from flask import Flask, Response
 from waitress import create_server, wasyncore
 from werkzeug.exceptions import HTTPException
 
-from toonfit.features.errors import ToonfitError
-from toonfit.listing import StrPath
-from toonfit.results import open_results
-from toonfit.review.catalogue import Desk, UnknownError
+from toonfit.base.errors import ToonfitError
+from toonfit.io.paths import StrPath
+from toonfit.pipeline.feedback import Resources
+from toonfit.pipeline.photo_edits import StaleError
+from toonfit.review.background import BackgroundRelearner
 from toonfit.review.guards import LOOPBACK, confine, refuse_other_sites
-from toonfit.review.lessons import Resources
-from toonfit.review.photos import StaleError
-from toonfit.review.relearning import Relearner
 from toonfit.review.routes import answer, drawing_routes, photo_routes, relearning_routes, sketch_routes
 from toonfit.review.sketching import Sketching
-from toonfit.swapping import recover
+from toonfit.store.catalogue import Desk, UnknownError
+from toonfit.store.replacement import recover
+from toonfit.store.results import open_results
 
 MAX_REQUEST_BYTES = 4 << 20  # some 200,000 points of outline
 THREADS = 6  # as many as a browser has connections to one host
@@ -48,7 +48,7 @@ def serving(
     """
     recover(Path(results))
     desk = Desk(open_results(results).folder)
-    relearner, key = Relearner(desk, Resources(weights, seed, jobs)), secrets.token_urlsafe(16)
+    relearner, key = BackgroundRelearner(desk, Resources(weights, seed, jobs)), secrets.token_urlsafe(16)
     app = _application(key, desk, relearner, Sketching(desk.folder, library, index, weights))
     try:
         listener = socket.create_server((LOOPBACK, port))
@@ -71,7 +71,7 @@ def serving(
         wasyncore.close_all(left)
 
 
-def _application(key: str, desk: Desk, relearner: Relearner, sketching: Sketching) -> Flask:
+def _application(key: str, desk: Desk, relearner: BackgroundRelearner, sketching: Sketching) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text/plain, and modules then fail
     app = Flask(__name__, static_url_path=f"/{key}/static")
     app.before_request(refuse_other_sites)

@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from toonfit.landmarks.procrustes import align, centroid_size, main_modes
-from toonfit.listing import sample
-from toonfit.review.catalogue import Catalogue, UnknownError
+from toonfit.io.listing import sample
+from toonfit.landmarks.shape.procrustes import align, centroid_size, main_modes
+from toonfit.store.catalogue import Catalogue, UnknownError
 
 MAX_PHOTOS = 20_000  # more points than this only blacken the plot
 

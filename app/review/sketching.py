@@ -7,14 +7,14 @@ import numpy as np
 from msgspec import Struct
 
 from toonfit import search, sketch
-from toonfit.features.arrays import Pixels, Points
-from toonfit.features.errors import ToonfitError
-from toonfit.images import read_photo
-from toonfit.listing import StrPath, path_of
-from toonfit.overlay import THUMBNAIL_SIDE
-from toonfit.provenance import PadStrokes
-from toonfit.review.catalogue import UnknownError
+from toonfit.base.arrays import Pixels, Points
+from toonfit.base.errors import ToonfitError
+from toonfit.io.images import read_photo
+from toonfit.io.paths import StrPath, path_of
 from toonfit.search.store import open_store
+from toonfit.store.catalogue import UnknownError
+from toonfit.store.provenance import PadStrokes
+from toonfit.viz.overlay import THUMBNAIL_SIDE
 
 CONFIRMED_FILE = "confirmed-sketches.toonfit"  # in the results folder: a sketch library with an album for each photo
 MOST_ALBUMS, MOST_CONFIRMED, MOST_PHOTOS = 8, 4, 12

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from toonfit.features.arrays import Floats
-from toonfit.features.encoders import Encoder
-from toonfit.images import Source, UnreadableError, read_photo
-from toonfit.inputs import Sources, named, paths_in, without_notes
-from toonfit.listing import StrPath, absolute, as_text, find_photos, path_of
+from toonfit.base.arrays import Floats
+from toonfit.io.files import stamp_of
+from toonfit.io.images import Source, UnreadableError, read_photo
+from toonfit.io.inputs import Sources, named, paths_in, without_notes
+from toonfit.io.listing import find_photos
+from toonfit.io.paths import StrPath, absolute, as_text, path_of
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
+from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.retrieval import describe_windows
 from toonfit.search.store import Entry, create_store, open_store
-from toonfit.storage import stamp_of
 
 DEFAULT_NETWORK = "dinov2-small"
 DETAIL = 3  # pixels read for each that the network takes, so that the smallest window is still sharp
@@ -47,7 +48,7 @@ def index(
     sources = {_key(name, listed.source(name)): listed.source(name) for name in listed.names}
     if not Path(output).is_file() or not Path(output).stat().st_size:
         create_store(output, Encoder(network or DEFAULT_NETWORK, weights).spec)
-    with open_store(output) as store, workers(jobs) as run:
+    with open_store(output) as store, workers(jobs) as map_fn:
         encoder, known = Encoder.matching(store.network, output, network, weights), store.stamps()
 
         def describe(image: str) -> tuple[Entry, Floats, Floats] | Note:
@@ -63,7 +64,7 @@ def index(
         gone = [image for image in known.keys() - sources.keys() if image.startswith(folders) and _is_gone(image)]
         due = [image for image, source in sources.items() if known.get(image) != _stamp_of(source)]
         store.remove(gone)
-        added, outcomes = 0, without_notes(tracked(run(describe, due), progress, "Indexing", len(due)), notify)
+        added, outcomes = 0, without_notes(tracked(map_fn(describe, due), progress, "Indexing", len(due)), notify)
         while batch := list(islice(outcomes, BATCH)):
             store.put(batch)
             added += len(batch)

@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints, Pixels
-from toonfit.features.encoders import Encoder
-from toonfit.features.errors import ToonfitError
-from toonfit.images import UnreadableError, read_photo
-from toonfit.listing import StrPath, as_text, find_drawings, path_of
+from toonfit.base.arrays import Floats, Ints, Pixels
+from toonfit.base.errors import ToonfitError
+from toonfit.io.images import UnreadableError, read_photo
+from toonfit.io.listing import find_drawings
+from toonfit.io.paths import StrPath, as_text, path_of
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, log_note
 from toonfit.recognition import retrieval
 from toonfit.recognition.boxes import in_pixels
-from toonfit.recognition.sketches.looks import painted
+from toonfit.recognition.networks.encoders import Encoder
+from toonfit.recognition.sketches.rendering import painted
 from toonfit.search.indexing import DETAIL
 from toonfit.search.store import Store, open_store
-from toonfit.sheets import MOST_COLUMNS, MOST_ROWS, Tile, check_picture, thumbnail, write_sheet
 from toonfit.sketch.reading import Drawing, checked_strokes, listed
+from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, Tile, check_picture, thumbnail, write_sheet
 
 SCORED_AT_ONCE = 1 << 21  # values of vectors
 
@@ -66,9 +67,9 @@ def query(
     if top < 1:
         raise ToonfitError(f"top must be at least 1, not {top}.")
     given, answers, rows = list(_named(queries)), [], list[list[Tile]]()
-    with open_store(index) as store, workers(jobs) as run:
+    with open_store(index) as store, workers(jobs) as map_fn:
         encoder = Encoder.matching(store.network, index, network, weights)
-        for (name, _), asked in zip(given, run(lambda one: _describe(one[1], encoder), given), strict=True):
+        for (name, _), asked in zip(given, map_fn(lambda one: _describe(one[1], encoder), given), strict=True):
             if isinstance(asked, Note):
                 notify(asked)
                 answers.append(Answer(name, [], asked.text))

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.encoders import NetworkSpec
-from toonfit.features.errors import ToonfitError
-from toonfit.listing import StrPath
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.errors import ToonfitError
+from toonfit.io.files import check_output_file, check_version, write_bytes
+from toonfit.io.paths import StrPath
 from toonfit.recognition import retrieval
+from toonfit.recognition.networks.encoders import NetworkSpec
 from toonfit.recognition.retrieval import CODE_BYTES
-from toonfit.storage import check_output_file, check_version, write_bytes
 
 VERSION = 1
 APPLICATION = int.from_bytes(b"toon")

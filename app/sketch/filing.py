@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.encoders import Encoder
-from toonfit.features.errors import ToonfitError
-from toonfit.inputs import paths_in, without_notes
-from toonfit.listing import StrPath, absolute, as_text
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.errors import ToonfitError
+from toonfit.io.inputs import paths_in, without_notes
+from toonfit.io.paths import StrPath, absolute, as_text
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
+from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.sketches import marqs
 from toonfit.recognition.sketches.albums import with_examples
-from toonfit.recognition.sketches.looks import as_example
+from toonfit.recognition.sketches.rendering import as_example
 from toonfit.recognition.sketches.strokes import Strokes, simplified
 from toonfit.sketch.library import LIBRARY_FILE, Album, Library, load
 from toonfit.sketch.reading import Drawing, Sketch, read_sketches
@@ -66,8 +66,8 @@ def add(
         return strokes, as_example(strokes, encoder), marqs.features(strokes)
 
     examples = defaultdict(list)
-    with workers(jobs) as run:
-        described = tracked(run(describe, (strokes for _, strokes in filed)), progress, "Describing", len(filed))
+    with workers(jobs) as map_fn:
+        described = tracked(map_fn(describe, (strokes for _, strokes in filed)), progress, "Describing", len(filed))
         for (name, _), example in zip(filed, described, strict=True):
             examples[name].append(example)
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.archive import Archive
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.encoders import NetworkSpec
-from toonfit.listing import StrPath
+from toonfit.base.arrays import Floats, Ints
+from toonfit.io.paths import StrPath
+from toonfit.recognition.networks.encoders import NetworkSpec
 from toonfit.recognition.sketches import marqs
 from toonfit.recognition.sketches.albums import Groups
 from toonfit.recognition.sketches.strokes import Strokes
+from toonfit.store.archive import Archive
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _check(library: Library) -> None:
         raise ValueError("it has no album")
 
 
-LIBRARY_FILE = Archive("sketch library", 1, Library, check=_check)
+LIBRARY_FILE: Archive[Library] = Archive("sketch library", 1, Library, check=_check)
 
 
 def load(path: StrPath) -> Library:

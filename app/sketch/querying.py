@@ -6,19 +6,19 @@ from typing import Literal
 
 import numpy as np
 
-from toonfit.features.arrays import Floats
-from toonfit.features.encoders import Encoder
-from toonfit.features.errors import ToonfitError
-from toonfit.listing import StrPath
+from toonfit.base.arrays import Floats
+from toonfit.base.errors import ToonfitError
+from toonfit.io.paths import StrPath
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, log_note
+from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.sketches import marqs
 from toonfit.recognition.sketches.albums import Ranker
-from toonfit.recognition.sketches.looks import as_query
+from toonfit.recognition.sketches.rendering import as_query
 from toonfit.recognition.sketches.strokes import Strokes, drawn
-from toonfit.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
 from toonfit.sketch.library import Library, load
 from toonfit.sketch.reading import Drawing, Sketch, read_sketches
+from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
 
 Method = Literal["network", "marqs"]
 
@@ -70,8 +70,8 @@ def query(
     asked = list(read_sketches(sketches))
     for note in (one for one in asked if isinstance(one, Note)):
         notify(note)
-    with workers(jobs) as run:
-        answers = list(run(answer, asked))
+    with workers(jobs) as map_fn:
+        answers = list(map_fn(answer, asked))
     if picture is not None:
         _draw(picture, opened, asked, answers)
     return answers

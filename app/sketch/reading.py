@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 import msgspec
 import numpy as np
 
-from toonfit.features.errors import ToonfitError
-from toonfit.images import Source, read_drawing
-from toonfit.listing import PHOTO_SUFFIXES, SVG_SUFFIXES, as_text, find_photos
+from toonfit.base.errors import ToonfitError
+from toonfit.io.images import Source, read_drawing
+from toonfit.io.listing import find_photos
+from toonfit.io.paths import PHOTO_SUFFIXES, SVG_SUFFIXES, as_text
+from toonfit.io.tables import read_text
 from toonfit.progress import Note
 from toonfit.recognition.sketches.strokes import Strokes, normalised
-from toonfit.tables import read_text
 
 # Each stroke is Quick, Draw!'s lists [xs, ys] or [xs, ys, times], or a numpy array of shape (points, 2).
 GivenStrokes: TypeAlias = Sequence[Sequence[Sequence[float]] | np.ndarray[Any, Any]]
@@ -30,7 +31,7 @@ class Sketch(NamedTuple):
     strokes: Strokes
 
 
-class _Line(msgspec.Struct):
+class _QuickDrawLine(msgspec.Struct):
     drawing: list[list[list[float]]]
     word: str | None = None
 
@@ -103,7 +104,7 @@ def _read_file(path: Path, album: str | None = None) -> Iterator[Sketch | Note]:
         yield Note(f"{name} is empty: it has no sketch.", unreadable=True)
     for number, line in lines:
         try:
-            record = msgspec.json.decode(line, type=_Line)
+            record = msgspec.json.decode(line, type=_QuickDrawLine)
         except (msgspec.MsgspecError, RecursionError) as error:
             yield Note(f'{name}, line {number} is not a whole {{"drawing": [...]}}: {error}', unreadable=True)
         else:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
-from toonfit.features.views import unit
+from toonfit.base.arrays import Floats, Ints
+from toonfit.base.geometry import unit
 
 MOST_GROUPS = 8  # ways of drawing one album that are kept apart
 NEAREST = 0.25  # share of the nearest group in a score. The mean does better, but blurs examples drawn at other angles

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from skimage.morphology import skeletonize
 
-from toonfit.features.arrays import Floats, Mask, Pixels, Points
+from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.recognition.sketches.strokes import simplified
 
 SIDE = 512  # of the sketch while it is thinned

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from toonfit.features.arrays import Floats, Ints
+from toonfit.base.arrays import Floats, Ints
 from toonfit.recognition.sketches.strokes import GRID, Strokes, drawn, levelling_angle, simplified, spaced, turned
 
 FEATURES = ("aspect ratio", "ink density", "mean curvature", "corners")

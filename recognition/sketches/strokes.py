@@ -6,7 +6,7 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from toonfit.features.arrays import Pixels, Points
+from toonfit.base.arrays import Pixels, Points
 
 Strokes: TypeAlias = tuple[Points, ...]
 

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from scenery import fish_drawing, write_fish_photos
 
 import toonfit
-from toonfit.model_file import MODEL_FILE
-from toonfit.results import MANIFEST_FILE, MANIFEST_VERSION
+from toonfit.store.model_file import MODEL_FILE
+from toonfit.store.results import MANIFEST_FILE, MANIFEST_VERSION
 
 if __name__ == "__main__":
     target = Path(__file__).with_name(f"results-{MANIFEST_VERSION}-model-{MODEL_FILE.version}")

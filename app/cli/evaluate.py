@@ -1,0 +1,68 @@
+"""toonfit evaluate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from toonfit.cli import options
+from toonfit.cli.console import progress_bars, say
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(evaluate)
+
+
+def evaluate(
+    results: options.ResultsFolder,
+    truth: Annotated[
+        Path,
+        Option(
+            "--truth",
+            metavar="TRUTH",
+            help="COCO JSON, or a folder of masks, LabelMe files or Caltech-101 .mat outlines.",
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="The folder for tables and pictures.  [default: OUT/evaluation]"),
+    ] = None,
+    category: Annotated[
+        str | None, Option(metavar="NAME", help="The class of the truth that the model stands for.")
+    ] = None,
+    unmentioned_absent: Annotated[
+        bool, Option("--unmentioned-absent", help="Photos that the truth does not mention show nothing.")
+    ] = False,
+    jobs: options.Jobs = None,
+    json: options.Json = False,
+) -> None:
+    """Score results against true outlines.
+
+    Gives overlap, boundary distance, mask AP and recognition, a table of the photos, and a gallery of the worst.
+
+    \b
+    Example:
+      toonfit evaluate out --truth truth.json
+    """
+    from toonfit.evaluation import scoring
+    from toonfit.evaluation.report import GALLERY_FILE, as_json, summary_of
+    from toonfit.store.results import open_results
+
+    output = output or open_results(results).folder / "evaluation"
+    with progress_bars() as progress:
+        scores = scoring.evaluate(
+            results,
+            truth,
+            output,
+            category=category,
+            unmentioned_absent=unmentioned_absent,
+            jobs=jobs,
+            progress=progress,
+        )
+    if json:
+        typer.echo(as_json(scores))
+        return
+    for line in summary_of(scores):
+        say(line)
+    say(f"Wrote each photo's figures to {output / 'photos.csv'}. See the worst in {output / GALLERY_FILE}.")

@@ -1,0 +1,78 @@
+"""toonfit export."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from toonfit.cli import options
+from toonfit.cli.console import Notes, progress_bars, warn
+from toonfit.exports import DEFAULT_VALIDATION, Format
+from toonfit.progress import Note, counted
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)
+
+
+def export(
+    results: options.ResultsFolder,
+    format: Annotated[Format, Option(metavar="FORMAT", case_sensitive=False, help=f"One of: {', '.join(Format)}.")],
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="The folder to write.  [default: OUT/exports/FORMAT]")
+    ] = None,
+    min_score: Annotated[
+        float | None, Option(min=0, max=1, metavar="S", help="Keep objects that score at least this, or were reviewed.")
+    ] = None,
+    named_only: Annotated[bool, Option("--named-only", help="Keep only the landmarks that you named.")] = False,
+    scale: Annotated[
+        str | None,
+        Option(metavar="N|CSV", help="For tps and csv: a pixel's length in real units, or a table of image and scale."),
+    ] = None,
+    validation: Annotated[
+        float, Option(min=0, max=0.9, metavar="SHARE", help="For yolo and voc: the share of photos to hold out.")
+    ] = DEFAULT_VALIDATION,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+) -> None:
+    """Write results, with your corrections, for another tool.
+
+    \b
+    Examples:
+      toonfit export out --format yolo-pose --min-score 0.8 -o dataset
+      toonfit export out --format tps --named-only --scale 0.05
+    """
+    from toonfit.exports import exporting
+
+    with progress_bars() as progress:
+        done = exporting.export(
+            results,
+            format,
+            output,
+            min_score=min_score,
+            named_only=named_only,
+            scale=_number_or_file(scale),
+            validation=validation,
+            seed=seed,
+            jobs=jobs,
+            progress=progress,
+        )
+    for image in done.outdated:
+        warn(f"Did not use the correction of {image}: the photo or the model has changed since.")
+    if not done.complete:
+        warn("The run that wrote these results did not finish, so photos may be missing.")
+    message = f"Wrote {counted(done.objects, 'object')} in {counted(done.photos, 'photo')} to {done.folder}."
+    if done.left_out:
+        message += f" Left out {counted(len(done.left_out), 'photo')}: see {done.folder / exporting.LEFT_OUT_FILE}."
+    notes = Notes()
+    for problem in done.unreadable:
+        notes(Note(problem, unreadable=True))
+    notes.finish(message)
+
+
+def _number_or_file(text: str | None) -> float | str | None:
+    with suppress(ValueError):
+        return None if text is None else float(text)
+    return text

@@ -1,0 +1,99 @@
+"""Reading the photos and truth of an experiment, with pool and test kept apart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from toonfit.base.arrays import Mask, Pixels
+from toonfit.base.errors import ToonfitError
+from toonfit.base.mapping import MapFn
+from toonfit.features.maps import Extractor
+from toonfit.inference.scene import Scene
+from toonfit.io.images import Picture
+from toonfit.io.inputs import Named
+from toonfit.io.paths import StrPath
+from toonfit.io.truth import masks_of, open_truth
+from toonfit.pipeline.pool import read_pictures, read_pool
+from toonfit.progress import Note, Notify, counted
+from toonfit.store.advice import Advice
+from toonfit.transfer.experiments.metrics import overlap
+from toonfit.transfer.experiments.trials import Question
+
+MAX_TEST_PHOTOS = 300  # each keeps up to 10 MB of views, and is searched once for every point
+THUMBNAIL_SIDE = 24
+SAME_PHOTO = 12  # grey levels: saving or resizing a photo moves no pixel of its thumbnail further
+
+
+@dataclass(frozen=True)
+class Reader:
+    extractor: Extractor
+    seed: int
+    map_fn: MapFn
+    notify: Notify
+
+    def test(self, photos: Named) -> dict[str, Picture]:
+        if len(photos.names) > MAX_TEST_PHOTOS:
+            raise ToonfitError(f"There are {len(photos.names):,} test photos, over the limit of {MAX_TEST_PHOTOS}.")
+        if not (pictures := read_pictures(photos, photos.names, self.map_fn, self.notify)):
+            raise ToonfitError("None of the test photos can be read.")
+        return pictures
+
+    def questions(self, test: Mapping[str, Picture], objects: Mapping[str, list[Mask]]) -> list[Question]:
+        if left_out := [name for name in test if name not in objects]:
+            count = counted(len(left_out), "test photo")
+            self.notify(Note(f"Left out {count} without a true outline, such as {left_out[0]}."))
+        return [Question(Scene(name, test[name].pixels, self.extractor), masks) for name, masks in objects.items()]
+
+    def pool(
+        self, photos: Named, test: Mapping[str, Picture], advice: Mapping[str, Advice] | None = None
+    ) -> tuple[dict[str, Scene], dict[str, Mask]]:
+        """A sample of the photos, or the advised ones with their outlines, less any that is a test photo."""
+        if advice is not None:
+            photos = Named(list(advice), photos.source)
+        scenes, hints = read_pool(photos, advice or {}, self.extractor, self.seed, self.map_fn, self.notify)
+        thumbnails = np.array([_thumbnail(picture.pixels) for picture in test.values()])
+        either_way = np.stack([thumbnails, thumbnails[:, :, ::-1]])
+        kept = {}
+        for scene in scenes:
+            apart = np.abs(either_way - _thumbnail(scene.image)).max(axis=(2, 3)).min(axis=0)
+            if apart.min() > SAME_PHOTO:
+                kept[scene.name] = scene
+            else:
+                twin = list(test)[apart.argmin()]
+                self.notify(Note(f"Left {scene.name} out of the pool, since it is the test photo {twin}."))
+        return kept, {name: hint.mask for name, hint in hints.items() if name in kept and hint.mask is not None}
+
+
+def true_objects(
+    path: StrPath, photos: Named, pictures: Mapping[str, Picture], label: str, category: str | None
+) -> dict[str, list[Mask]]:
+    """The outlined objects of each photo that has any."""
+    truth = open_truth(path)
+    classes, outlined = truth.classes_for([label], category), {}
+    for name, entry in truth.pair(photos.names, photos.root).items():
+        if picture := pictures.get(name):
+            objects = entry.objects((picture.width, picture.height), picture.pixels.shape, classes)
+            if masks := masks_of(objects):
+                outlined[name] = masks
+    if not outlined:
+        raise ToonfitError(f"{path} outlines {label} in none of the test photos.")
+    return dict(sorted(outlined.items()))
+
+
+def agreement(first: Mapping[str, Sequence[Mask]], second: Mapping[str, Sequence[Mask]]) -> float:
+    """The overlap that the second truth scores against the first, on the photos that both outline."""
+    scores = [np.mean([_best(second[name], one) for one in first[name]]) for name in first if name in second]
+    if not scores:
+        raise ToonfitError("The two sets of truth outline no test photo in common.")
+    return float(np.mean(scores))
+
+
+def _best(offered: Sequence[Mask], true: Mask) -> float:
+    return max(overlap([one], [true]) for one in offered)
+
+
+def _thumbnail(image: Pixels) -> np.typing.NDArray[np.int16]:
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return cv2.resize(grey, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA).astype(np.int16)

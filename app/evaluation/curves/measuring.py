@@ -1,0 +1,199 @@
+"""Measuring how much drawings, photos and labels are worth."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from toonfit.base.errors import ToonfitError
+from toonfit.evaluation.curves.inputs import Reader, agreement, true_objects
+from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
+from toonfit.features.maps import FeatureKind
+from toonfit.io.files import check_output_folder
+from toonfit.io.inputs import Sources, named, trace_drawings
+from toonfit.io.listing import find_drawings, find_photos
+from toonfit.io.paths import PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath
+from toonfit.landmarks.model import Freedom, Model
+from toonfit.parallel import workers
+from toonfit.pipeline.learning import extractor_for, label_for, learn
+from toonfit.pipeline.pool import accepted_in, outlined_in
+from toonfit.progress import Notify, Progress, counted, log_note, silent, tracked
+from toonfit.transfer.experiments.curves import Curve, Measurement
+from toonfit.transfer.experiments.designs import EXPERIMENTS, MOST_EXAMPLES, SELECTIONS, Grid, Replicate
+from toonfit.transfer.experiments.trials import Material, run_trials
+from toonfit.transfer.retrain import POOL_LIMIT
+
+DRAWS = 5
+MAX_DRAWS = 100
+MAX_ROUNDS = 20
+POINTS = (0, 1, 2, 3, 5, 7, 10)  # closer where the curves bend
+ROUNDS = (0, 1, 2, 3, 4, 5)
+WRONG_PERCENTS = (0, 25, 50, 75)
+AGREEMENT = "agreement of two truths"
+_GROUPS = {"self-training": ("rounds", "wrong-photos"), "all": tuple(EXPERIMENTS)}
+
+
+def curve(
+    drawings: Sources,
+    photos: Sources,
+    test: Sources,
+    truth: StrPath,
+    output: StrPath | None = None,
+    *,
+    experiments: str | Iterable[str] = "transfer",
+    selection: str | Iterable[str] = "auto",
+    outlines: StrPath | None = None,
+    accepted: StrPath | Sequence[str] | None = None,
+    second_truth: StrPath | None = None,
+    start: StrPath | Model | None = None,
+    wrong_photos: Sources | None = None,
+    points: Iterable[int] | None = None,
+    rounds: Iterable[int] = ROUNDS,
+    wrong_percents: Iterable[int] = WRONG_PERCENTS,
+    draws: int = DRAWS,
+    category: str | None = None,
+    min_score: float = 0,
+    features: FeatureKind = "deep",
+    upright: bool = False,
+    mirror: bool = True,
+    weights: StrPath | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+    notify: Notify = log_note,
+) -> dict[str, Curve]:
+    """Learn from `drawings` and draws from the pool `photos`, and score each model on `test` against `truth`.
+
+    Gives a curve for each experiment, and writes them to the folder `output`. The other arguments are the options of
+    `toonfit curve`. Experiments that are run together share their trials.
+    """
+    chosen = experiments_in(experiments)
+    grid = Grid(
+        _numbers("points", POINTS if points is None else points, POOL_LIMIT),
+        _numbers("rounds", rounds, MAX_ROUNDS),
+        _numbers("wrong percents", wrong_percents, 100),
+        _choices("selection", selection, {one: (one,) for one in SELECTIONS}),  # type: ignore[arg-type]
+    )
+    outlined, picked = _labels_needed(chosen, grid, accepted is not None)
+    _check_request(chosen, draws, outlined and outlines is None, start, wrong_photos)
+    if output is not None:
+        check_output_folder(output, CURVES_KIND)
+    sheets = named(drawings, find_drawings, apart=[photos, test])
+    pool = named(photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos])
+    exam = named(test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos])
+    label = label_for(category, None, drawings, sheets)
+    extractor = extractor_for(features, weights)
+    other = _other(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
+
+    with workers(jobs) as map_fn:
+        reader = Reader(extractor, seed, map_fn, notify)
+        pictures = reader.test(exam)
+        objects = true_objects(truth, exam, pictures, label, category)
+        level = second_truth and agreement(objects, true_objects(second_truth, exam, pictures, label, category))
+        figures = {figure.name: figure for figure in trace_drawings(sheets, map_fn, progress, notify)}
+        material = Material(label, extractor, figures, reader.pool(pool, pictures)[0], other=other)
+        material = replace(material, freedom=Freedom(turns=not upright, mirrors=mirror))
+        if outlined and outlines is not None:
+            marked, masks = reader.pool(pool, pictures, outlined_in(outlines, label, pool, seed, notify))
+            material = replace(material, marked={name: marked[name] for name in masks}, outlines=masks)
+        if picked and accepted is not None:
+            marked, _ = reader.pool(pool, pictures, accepted_in(accepted, pool))
+            material = replace(material, marked={**marked, **material.marked}, accepted=list(marked))
+        if "wrong-photos" in chosen and wrong_photos is not None:
+            others = named(wrong_photos, find_photos, apart=[drawings, photos, test])
+            renamed = named({f"/{name}": others.source(name) for name in others.names}, find_photos)
+            material = replace(material, wrong=reader.pool(renamed, pictures)[0])
+
+        grid = _fitted(grid, chosen, material, outlined, picked, shorten=points is None)
+        designs = {
+            name: [
+                (line, x, number, trial)
+                for number in range(1, draws + 1)
+                for line, x, trial in EXPERIMENTS[name].design(Replicate(material, grid, seed, number))
+            ]
+            for name in chosen
+        }
+        trials = list(dict.fromkeys(trial for design in designs.values() for *_, trial in design))
+        scores = run_trials(trials, material, reader.questions(pictures, objects), min_score, map_fn)
+        overlaps = dict(zip(trials, tracked(scores, progress, f"Trials on {label}", len(trials)), strict=True))
+
+    curves = {}
+    for name, design in designs.items():
+        measured = [Measurement(label, line, x, number, overlaps[trial]) for line, x, number, trial in design]
+        if isinstance(level, float):
+            places = dict.fromkeys((one.x, one.draw) for one in measured)
+            measured += [Measurement(label, AGREEMENT, x, number, level) for x, number in places]
+        curves[name] = Curve(name, features, measured)
+    if output is not None:
+        publish_curves(Path(output), list(curves.values()))
+    return curves
+
+
+def experiments_in(names: str | Iterable[str]) -> list[str]:
+    return _choices("experiment", names, {name: (name,) for name in EXPERIMENTS} | _GROUPS)
+
+
+def _choices(what: str, given: str | Iterable[str], known: Mapping[str, Sequence[str]]) -> list[str]:
+    names = [name.lower() for name in ([given] if isinstance(given, str) else given)]
+    if not names or not known.keys() >= set(names):
+        raise ToonfitError(f"The {what} must be one of {', '.join(known)}, not {', '.join(names) or 'none'}.")
+    return list(dict.fromkeys(one for name in names for one in known[name]))
+
+
+def _numbers(what: str, given: Iterable[int], most: int) -> list[int]:
+    numbers = set(given)
+    if not numbers or not numbers <= set(range(most + 1)):
+        raise ToonfitError(f"The {what} must be whole numbers from 0 to {most}.")
+    return sorted(map(int, numbers))
+
+
+def _labels_needed(chosen: Sequence[str], grid: Grid, listed: bool) -> tuple[bool, bool]:
+    """Whether any line uses the pool's true outlines, and whether any uses the list of accepted photos."""
+    used = set(grid.selections if set(chosen) - {"source", "wrong-photos"} else ())
+    used |= set(SELECTIONS if "selection" in chosen else ())
+    return "source" in chosen or "hand" in used or ("picked" in used and not listed), "picked" in used and listed
+
+
+def _check_request(chosen: Sequence[str], draws: int, lacks_outlines: bool, start: object, wrong: object) -> None:
+    if not 2 <= draws <= MAX_DRAWS:
+        raise ToonfitError(f"A confidence band needs 2 to {MAX_DRAWS} draws, not {draws}.")
+    if lacks_outlines:
+        raise ToonfitError("HAND, PICKED and the source of shape need true outlines of the pool's photos (--outlines).")
+    if "class-to-class" in chosen and not start:
+        raise ToonfitError("class-to-class needs another class's model or drawings (--from).")
+    if "wrong-photos" in chosen and wrong is None:
+        raise ToonfitError(
+            "wrong-photos needs photos of other things (--wrong-photos). The experiment rounds does not."
+        )
+
+
+def _other(
+    start: StrPath | Model, features: FeatureKind, weights: StrPath | None, jobs: int | None, notify: Notify
+) -> Model:
+    if isinstance(start, Model) or not (
+        Path(start).is_dir() or Path(start).suffix.lower() in PHOTO_SUFFIXES | SVG_SUFFIXES
+    ):
+        return learn(start=start, features=features, weights=weights, jobs=jobs, notify=notify)
+    return learn(start, features=features, weights=weights, jobs=jobs, notify=notify)
+
+
+def _fitted(
+    grid: Grid, chosen: Sequence[str], material: Material, outlined: bool, picked: bool, *, shorten: bool
+) -> Grid:
+    """Default points stop where the photos do. Points that were asked for are measured or refused."""
+    stocks = {"readable photos that are not test photos": len(material.pool)}
+    stocks |= {"photos with a true outline": len(material.outlines)} if outlined else {}
+    stocks |= {"accepted photos": len(material.accepted)} if picked else {}
+    for what, stock in stocks.items():
+        if not stock or (stock < max(grid.photos) and not shorten):
+            raise ToonfitError(f"The pool has {stock} {what}, too few for a point at {max(*grid.photos, 1)}.")
+    grid = replace(grid, photos=sorted({min(count, *stocks.values()) for count in grid.photos}))
+    if "source" in chosen and not any(1 <= count <= MOST_EXAMPLES for count in grid.photos):
+        raise ToonfitError(f"The source of shape needs a point from 1 to {MOST_EXAMPLES}.")
+    if {"rounds", "wrong-photos"} & set(chosen) and not max(grid.photos):
+        raise ToonfitError("Self-training keeps as many photos as the last point, so that must be above 0.")
+    wanted = round(Replicate(material, grid, 0, 0).size(max(grid.photos)) * max(grid.wrong_percents) / 100)
+    if "wrong-photos" in chosen and len(material.wrong) < wanted:
+        raise ToonfitError(
+            f"{max(grid.wrong_percents)}% takes {counted(wanted, 'wrong photo')}, not {len(material.wrong)}."
+        )
+    return grid

@@ -1,0 +1,126 @@
+"""The experiments over several classes, and on Caltech-101 as it is distributed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from toonfit.base.errors import ToonfitError
+from toonfit.evaluation.curves.measuring import curve
+from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
+from toonfit.io.files import check_output_folder
+from toonfit.io.listing import find_photos, is_ignored
+from toonfit.io.paths import StrPath
+from toonfit.transfer.experiments.curves import Curve
+
+PHOTOS_FOLDER, OUTLINES_FOLDER = "101_ObjectCategories", "Annotations"
+SPLIT = 15  # photos in the pool, and as many in the test: the smallest class has 31
+
+
+@dataclass(frozen=True)
+class ClassData:
+    """One class's files."""
+
+    drawings: Path
+    pool: Sequence[Path]
+    outlines: Path
+    test: Sequence[Path]
+    truth: Path
+
+
+def reproduce(
+    caltech: StrPath,
+    output: StrPath | None = None,
+    *,
+    drawings: StrPath | None = None,
+    classes: Sequence[str] = (),
+    experiments: str | Iterable[str] = "all",
+    **options: Any,
+) -> dict[str, Curve]:
+    """Run `curve` with its `options` on each class of Caltech-101 that has drawings, and join the classes' curves.
+
+    `drawings` has a subfolder for each class. The default is the cartoons that come with toonfit.
+    """
+    if output is not None:
+        check_output_folder(output, CURVES_KIND)
+    drawn = _subfolders(Path(drawings or str(files("toonfit.data") / "cartoons")))
+    if not drawn or set(classes) - drawn.keys():
+        raise ToonfitError(f"The drawings have a folder for these classes only: {', '.join(drawn) or 'none'}.")
+    subjects = caltech_subjects(Path(caltech), drawn, classes or list(drawn))
+    experiments = [experiments] if isinstance(experiments, str) else list(experiments)
+    each = [curves_of(subjects, name, experiments=experiments, **options) for name in dict.fromkeys(classes or drawn)]
+    curves = {name: joined([one[name] for one in each]) for name in each[0]}
+    if output is not None:
+        publish_curves(Path(output), list(curves.values()))
+    return curves
+
+
+def curves_of(
+    subjects: Mapping[str, ClassData], name: str, start: StrPath | None = None, **options: Any
+) -> dict[str, Curve]:
+    """One class's curves. The others' pools are its wrong photos, and the next one's drawings its other start."""
+    names, subject = list(subjects), subjects[name]
+    place = names.index(name)
+    others = [subjects[other] for other in names[place + 1 :] + names[:place]]
+    wrong = {f"{other.drawings.name}/{path.name}": path for other in others for path in other.pool}
+    return curve(
+        subject.drawings,
+        subject.pool,
+        subject.test,
+        subject.truth,
+        outlines=subject.outlines,
+        start=start or (others[0].drawings if others else None),
+        wrong_photos=wrong or None,
+        **options,
+    )
+
+
+def joined(curves: Sequence[Curve]) -> Curve:
+    return Curve(curves[0].experiment, curves[0].features, [one for curve in curves for one in curve.measurements])
+
+
+def caltech_subjects(root: Path, drawings: Mapping[str, Path], required: Sequence[str]) -> dict[str, ClassData]:
+    """The first photos of each drawn class are its pool, and the next its test."""
+    pictured, outlined = (_subfolders(_unpacked(root, name)) for name in (PHOTOS_FOLDER, OUTLINES_FOLDER))
+    outlines, subjects = _outline_folders(pictured, outlined), {}
+    for name, folder in drawings.items():
+        found = [one for one in outlines if one.casefold() in (name.casefold(), f"{name.casefold()}s")]
+        if found:
+            photos = [photo.path for photo in find_photos(pictured[found[0]])]
+            if len(photos) < 2:
+                raise ToonfitError(f"{pictured[found[0]]} has too few photos for a pool and a test.")
+            split, truth = min(SPLIT, len(photos) // 2), outlines[found[0]]
+            subjects[name] = ClassData(folder, photos[:split], truth, photos[split : 2 * split], truth)
+        elif name in required:
+            raise ToonfitError(f"{root} has no class {name} with both photos and outlines.")
+    return subjects
+
+
+def _unpacked(root: Path, name: str) -> Path:
+    """Archives unpack to a folder or two below the one that users think of as the data set."""
+    for pattern in (name, f"*/{name}", f"*/*/{name}"):
+        if found := sorted(path for path in root.glob(pattern) if path.is_dir() and not is_ignored(path.parent)):
+            return found[0] / name if (found[0] / name).is_dir() else found[0]
+    raise ToonfitError(f"{root} has no folder {name}. Unpack Caltech-101 there, and the two archives inside it.")
+
+
+def _outline_folders(pictured: Mapping[str, Path], outlined: Mapping[str, Path]) -> dict[str, Path]:
+    """A few classes' outlines go by other names, as Faces and Faces_easy by Faces_2 and Faces_3.
+
+    Those keep their first word and their order.
+    """
+    paired = {name: outlined[name] for name in pictured if name in outlined}
+    spare = [name for name in outlined if name not in pictured]
+    for name in pictured:
+        alike = [one for one in spare if one.casefold().split("_")[0] == name.casefold().split("_")[0]]
+        if alike and name not in paired:
+            paired[name] = outlined[alike[0]]
+            spare.remove(alike[0])
+    return paired
+
+
+def _subfolders(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise ToonfitError(f"There is no folder {folder}.")
+    return {path.name: path for path in sorted(folder.iterdir()) if path.is_dir() and not is_ignored(path)}

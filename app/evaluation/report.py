@@ -1,0 +1,107 @@
+"""An evaluation in words, tables and pictures."""
+
+import heapq
+from collections.abc import Callable
+from dataclasses import astuple, fields
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from toonfit.base.arrays import Mask
+from toonfit.base.geometry import rings_of
+from toonfit.evaluation.scoring import Evaluation, PhotoScore
+from toonfit.io.images import UnreadableError, read_photo
+from toonfit.io.output_folder import published_folder
+from toonfit.io.tables import write_table
+from toonfit.parallel import workers
+from toonfit.progress import counted
+from toonfit.store.results import PhotoResult, Results
+from toonfit.viz.overlay import OUTLINE_COLOURS, THUMBNAIL_SIDE, Canvas
+from toonfit.viz.pages import Card, write_gallery
+
+WORST_PHOTOS = 120
+GALLERY_FILE = "worst.html"
+_FOUND_COLOUR, _TRUE_COLOUR = OUTLINE_COLOURS[:2]
+_LEGEND = "The truth is blue and the result yellow."
+
+TrueMasks = Callable[[PhotoResult, tuple[int, ...]], list[Mask]]
+
+
+def summary_of(evaluation: Evaluation) -> list[str]:
+    """Each figure and what it was measured on, then all that was left out."""
+    photos, lines = evaluation.photos, []
+    if evaluation.overlap is None:
+        lines.append("Overlap: the truth has no outline for any of these photos.")
+    else:
+        outlined = [photo for photo in photos if photo.overlap is not None]
+        missed = sum(photo.overlap == 0 for photo in outlined)
+        lines.append(f"Overlap: {evaluation.overlap:.3f} on {counted(len(outlined), 'photo')}, {missed:,} missed.")
+    if evaluation.boundary_distance is not None:
+        lines.append(f"Boundary distance: {evaluation.boundary_distance:.1f} pixels where the object was found.")
+    if precision := evaluation.mask_ap:
+        lines.append(f"Mask AP: {precision.mean:.3f} (AP50 {precision.at_50:.3f}, AP75 {precision.at_75:.3f}).")
+    if roc := evaluation.recognition:
+        lines.append(
+            f"Recognition: ROC area {roc.area:.3f}, accuracy {roc.accuracy:.3f} at equal error "
+            f"(near score {roc.threshold:.2f})."
+        )
+    else:
+        lines.append("Recognition: needs photos both with and without the thing.")
+    lines += [
+        f"Scored {label!r} against the class {name!r}." for name, label in evaluation.classes.items() if name != label
+    ]
+    omissions = {
+        "photos that the truth does not mention (see --unmentioned-absent)": evaluation.unmentioned,
+        "photos in the truth that have no result": evaluation.without_results,
+        "photos that were unreadable": [photo.image for photo in photos if photo.error is not None],
+    }
+    lines += [f"Left out {what}: {len(names):,}, such as {names[0]}." for what, names in omissions.items() if names]
+    return lines if evaluation.complete else [*lines, "The run that wrote these results did not finish."]
+
+
+def as_json(evaluation: Evaluation) -> bytes:
+    """The ROC's first threshold, which is infinite, becomes null."""
+    return msgspec.json.encode(evaluation, enc_hook=np.ndarray.tolist)
+
+
+def write_report(path: Path, evaluation: Evaluation, results: Results, true_masks: TrueMasks, jobs: int | None) -> None:
+    # A photo without the thing is wholly wrong if anything was found on it, and otherwise not worth a look.
+    faulty = (p for p in evaluation.photos if p.overlap is not None or (p.present is False and p.instances))
+    worst = {p.image: p for p in heapq.nsmallest(WORST_PHOTOS, faulty, key=lambda p: (p.overlap or 0, -p.score))}
+    with published_folder(path, "evaluation") as folder, workers(jobs) as each:
+        (folder / "evaluation.json").write_bytes(as_json(evaluation))
+        write_table(folder / "photos.csv", [f.name for f in fields(PhotoScore)], map(_row, evaluation.photos))
+        if roc := evaluation.recognition:
+            points = zip(roc.thresholds, roc.false_positive_rates, roc.true_positive_rates, strict=True)
+            write_table(folder / "roc.csv", ["threshold", "false_positive_rate", "true_positive_rate"], points)
+        (folder / "worst").mkdir()
+        shown, cards = (result for result in results if result.image in worst), []
+        for number, (image, jpeg) in enumerate(each(partial(_picture, results, true_masks), shown)):
+            picture = f"worst/{number}.jpg" if jpeg else ""
+            if jpeg:
+                (folder / picture).write_bytes(jpeg)
+            photo = worst[image]
+            caption = f"{photo.objects} true, {photo.instances} found, score {photo.score:.2f}"
+            cards.append(
+                Card(image, photo.overlap or 0, caption if jpeg else f"{caption}; cannot read the photo", picture)
+            )
+        summary = " ".join([*summary_of(evaluation), _LEGEND])
+        write_gallery(folder / GALLERY_FILE, "The worst photos", summary, cards, measure="overlap", worst_first=True)
+
+
+def _row(photo: PhotoScore) -> list[object]:
+    return [round(cell, 4) if isinstance(cell, float) else cell for cell in astuple(photo)]
+
+
+def _picture(results: Results, true_masks: TrueMasks, result: PhotoResult) -> tuple[str, bytes | None]:
+    try:
+        canvas = Canvas.of(read_photo(results.photo_path(result.image), THUMBNAIL_SIDE))
+    except UnreadableError:
+        return result.image, None
+    for mask in true_masks(result, canvas.pixels.shape):
+        canvas.rings([ring / canvas.zoom for ring in rings_of(mask)], _TRUE_COLOUR)
+    for instance in result.instances:
+        canvas.rings(instance.outline, _FOUND_COLOUR)
+    return result.image, canvas.jpeg()

@@ -1,0 +1,122 @@
+"""Exporting a results folder, with its corrections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from toonfit.base.errors import ToonfitError
+from toonfit.exports import (
+    DEFAULT_VALIDATION,
+    Format,
+    coco,
+    cutouts,
+    labelme,
+    masks,
+    measurements,
+    outlines,
+    tps,
+    voc,
+    yolo,
+)
+from toonfit.exports.dataset import Category, Dataset
+from toonfit.exports.scales import read_scales
+from toonfit.io.output_folder import published_folder
+from toonfit.io.paths import StrPath
+from toonfit.io.tables import write_table
+from toonfit.parallel import workers
+from toonfit.progress import Progress, silent
+from toonfit.store.corrections import Corrections
+from toonfit.store.results import Results, open_results
+
+LEFT_OUT_FILE = "left-out.csv"
+
+_Writer = Callable[[Dataset, Path], None]
+# A network learns whatever is not labelled in these as background, so they take a photo whole or not at all.
+_TRAINING_SETS: dict[str, _Writer] = {
+    Format.coco: coco.write,
+    Format.yolo_detect: yolo.write_detect,
+    Format.yolo_segment: yolo.write_segment,
+    Format.yolo_pose: yolo.write_pose,
+    Format.voc: voc.write,
+    Format.labelme: labelme.write,
+    Format.masks: masks.write,
+}
+_MEASUREMENTS: dict[str, _Writer] = {Format.tps: tps.write, Format.csv: measurements.write}
+_WRITERS = _TRAINING_SETS | _MEASUREMENTS | {Format.cutouts: cutouts.write, Format.svg: outlines.write}
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    photos: int
+    objects: int
+    left_out: dict[str, str]  # each photo that is not in it, and why
+    unreadable: list[str]  # a message for each photo that the format needed and could not read
+    outdated: list[str]  # photos whose corrections were not used, since the photo or the model is another now
+    complete: bool  # False if the run that wrote the results did not finish
+
+
+def export(
+    results: StrPath,
+    format: str,
+    output: StrPath | None = None,
+    *,
+    min_score: float | None = None,
+    named_only: bool = False,
+    scale: float | StrPath | None = None,
+    validation: float = DEFAULT_VALIDATION,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Export:
+    """Write a results folder in one of the `Format`s, by default to its own exports/FORMAT.
+
+    `scale` is a pixel's length in real units, or a CSV with the columns image and scale. `validation` is the share of
+    photos that YOLO and VOC hold out, chosen by `seed`. `named_only` keeps only the landmarks that a person named.
+    """
+    if format not in _WRITERS:
+        raise ToonfitError(f"There is no format {format!r}. Choose from: {', '.join(Format)}.")
+    if scale is not None and format not in _MEASUREMENTS:
+        raise ToonfitError(f"The format {format} is in pixels. Only {' and '.join(_MEASUREMENTS)} take a scale.")
+    if not 0 <= validation < 1:
+        raise ToonfitError(f"The share for validation must be from 0 to below 1, not {validation}.")
+    run = open_results(results)
+    min_score = _checked_min_score(min_score, run)
+    corrections = Corrections(run)
+    categories = [Category.of(index, model, named_only) for index, model in enumerate(corrections.models.values())]
+    by_label = {category.label: category for category in categories}
+    path = run.folder / "exports" / format if output is None else Path(output)
+
+    with workers(jobs) as each:
+        dataset = Dataset(corrections, by_label, min_score, format in _TRAINING_SETS, each, progress, seed, validation)
+        dataset.choose()
+        _require_photos(dataset)
+        if scale is not None:
+            dataset.scales = read_scales(scale, run, dataset.counts)
+        with published_folder(path, f"{format} export") as folder:
+            _WRITERS[format](dataset, folder)
+            _require_photos(dataset)
+            write_table(folder / LEFT_OUT_FILE, ("image", "reason"), sorted(dataset.left_out.items()))
+    counts = len(dataset.counts), sum(dataset.counts.values())
+    return Export(path, *counts, dataset.left_out, dataset.unreadable, dataset.outdated, run.manifest.complete)
+
+
+def _checked_min_score(min_score: float | None, results: Results) -> float:
+    floor = results.manifest.settings.min_score
+    if min_score is None:
+        return 0  # not the floor: stored scores are rounded, and one may lie just under it
+    if not 0 <= min_score <= 1:
+        raise ToonfitError(f"The minimum score must be from 0 to 1, not {min_score}.")
+    if min_score < floor:
+        raise ToonfitError(
+            f"These results hold no object below {floor:g}. Localize again with --min-score {min_score:g}."
+        )
+    return min_score
+
+
+def _require_photos(dataset: Dataset) -> None:
+    if dataset.unreadable and not dataset.counts:
+        raise ToonfitError(f"None of the photos can be read. {dataset.unreadable[0]}")
+    if not dataset.counts:
+        example = "".join(f" {name}: {reason}." for name, reason in list(dataset.left_out.items())[:1])
+        raise ToonfitError(f"There is nothing to export: every photo is left out.{example}")

@@ -1,0 +1,1 @@
+"""Reading pictures, tables, truth and landmark files, and writing files atomically."""

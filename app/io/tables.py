@@ -1,0 +1,102 @@
+"""Reading the tables that users give us, and writing tables that spreadsheets open safely."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from toonfit.base.errors import ToonfitError
+from toonfit.io.files import atomic_write, check_output_file
+from toonfit.io.paths import StrPath
+
+MAX_TEXT_BYTES = 1 << 30
+_DELIMITERS = ",;\t"  # spreadsheets save with any of them, by locale
+_TITLE_LINES = 20
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str  # the file and line, to start a message with
+    cells: Mapping[str, str]  # by lower-case column name
+    decimal_comma: bool
+
+    def text(self, column: str) -> str:
+        if not self.cells.get(column):
+            raise ToonfitError(f"{self.place}: the column {column} is empty.")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        text = self.text(column)
+        try:
+            number = float(text.replace(",", ".") if self.decimal_comma else text)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise ToonfitError(f"{self.place}: {column} is {text!r}, which is not a number such as 12.5.")
+        return number
+
+
+def read_text(path: StrPath) -> str:
+    """A user's UTF-8 file, with or without a byte-order mark."""
+    path = Path(path)
+    if not path.exists() or path.is_dir():
+        raise ToonfitError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise ToonfitError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB.")
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ToonfitError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).") from None
+
+
+def read_table(path: StrPath, columns: Sequence[str]) -> list[Row]:
+    """The rows of a CSV whose header has the lower-case `columns`, in any order or case, perhaps among others."""
+    text = read_text(path)
+    # A title may stand above the header, which is the first line to mention every column.
+    top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    start = next((n for n, line in enumerate(top) if set(columns) <= set(_cells(line))), 0)
+    text = "\n" * start + text.split("\n", start)[-1]
+    delimiter = max(_DELIMITERS, key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        lines = [(reader.line_num, [_unguarded(cell.strip()) for cell in line]) for line in reader]
+    except csv.Error as error:
+        raise ToonfitError(f"{path}, line {reader.line_num}: check the quotes ({error}).") from None
+    lines = [(number, cells) for number, cells in lines if any(cells)]
+    header = [cell.lower() for cell in lines[0][1]] if lines else []
+    for column in columns:
+        if header.count(column) != 1:
+            fault = "has the column {} twice" if column in header else "has no column {}"
+            raise ToonfitError(f"{path} {fault.format(column)}. Its header must name: {', '.join(columns)}.")
+    rows = []
+    for number, cells in lines[1:]:
+        if any(cells[len(header) :]):
+            raise ToonfitError(f"{path}, line {number}: there are more cells than the header has columns.")
+        rows.append(Row(f"{path}, line {number}", dict(zip(header, cells, strict=False)), delimiter != ","))
+    return rows
+
+
+def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a UTF-8 CSV atomically. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    with atomic_write(check_output_file(path)) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        writer = csv.writer(text)
+        writer.writerow(map(_guarded, header))
+        writer.writerows(map(_guarded, row) for row in rows)
+        text.detach()
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip(' "').lower() for cell in re.split(f"[{_DELIMITERS}]", line)]
+
+
+def _guarded(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

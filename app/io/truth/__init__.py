@@ -1,0 +1,96 @@
+"""Reading true outlines: COCO JSON, LabelMe files, a folder of masks, or Caltech-101's .mat files.
+
+Opening lists the photos. A photo's masks are made only when they are asked for, at the size that is asked for:
+
+    truth = open_truth("test.json")
+    for photo, entry in truth.pair(photos.names, photos.root).items():
+        objects = entry.objects((picture.width, picture.height), picture.pixels.shape)
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from toonfit.base.errors import ToonfitError
+from toonfit.io.listing import find_photos
+from toonfit.io.pairing import pair_names
+from toonfit.io.paths import PHOTO_SUFFIXES, StrPath
+from toonfit.io.truth import caltech, masks
+from toonfit.io.truth.coco import Coco
+from toonfit.io.truth.labelme import LabelMe
+from toonfit.io.truth.objects import Entry, TrueObject, blaming, decode, masks_of
+
+__all__ = ["Entry", "TrueObject", "Truth", "masks_of", "open_truth"]
+
+
+@dataclass(frozen=True)
+class Truth:
+    path: Path
+    entries: list[Entry]  # one for each photo that it mentions
+    labels: frozenset[str]  # its classes; none for masks and .mat files
+
+    def pair(self, photos: Iterable[str], root: Path | None = None) -> dict[str, Entry]:
+        """The entry of each photo that has one. Of the others the truth says nothing, not that they are empty."""
+        places = pair_names(photos, [entry.name for entry in self.entries], self.path, root)
+        if not places:
+            raise ToonfitError(
+                f"{self.path} mentions none of the photos. The first it names is {self.entries[0].name!r}."
+            )
+        return {photo: self.entries[place] for photo, place in places.items()}
+
+    def classes_for(self, labels: Collection[str], category: str | None = None) -> dict[str, str]:
+        """For each class of the truth that one of the models' `labels` stands for, that label.
+
+        Names pair whatever their case. One model and one class pair whatever their names, as does `category`.
+        """
+        listed = ", ".join(sorted(self.labels)) or "none"
+        if category is not None:
+            if len(labels) > 1:
+                raise ToonfitError("A category can be chosen only for one model. Several pair with theirs by name.")
+            chosen = {name: label for name in self.labels for label in labels if _plain(name) == _plain(category)}
+            if not chosen:
+                raise ToonfitError(f"{self.path} has no category {category!r}. It has: {listed}.")
+            return chosen
+        if len(labels) == len(self.labels) == 1:
+            return dict(zip(self.labels, labels, strict=True))
+        paired = {name: label for name in self.labels for label in labels if _plain(name) == _plain(label)}
+        if self.labels and not paired:
+            raise ToonfitError(
+                f"{self.path} has no category called {' or '.join(labels)}. Choose one with --category: {listed}."
+            )
+        return paired
+
+
+class _Keys(msgspec.Struct):
+    shapes: msgspec.Raw = msgspec.Raw()
+    annotations: msgspec.Raw = msgspec.Raw()
+
+
+def open_truth(path: StrPath) -> Truth:
+    """Open a file, or a folder at any depth. In a folder, JSON comes before .mat files and those before pictures."""
+    listing = find_photos(path, suffixes=PHOTO_SUFFIXES | {".json", ".mat"}, noun="masks, .mat outlines or JSON files")
+    files = [file.path for file in listing]
+    entries: list[Entry] = []
+    labels: set[str] = set()
+    for file in (file for file in files if file.suffix.lower() == ".json"):
+        with blaming(file):
+            keys = decode(file, _Keys)
+            if len(keys.annotations):
+                coco = decode(file, Coco)
+                entries += coco.entries(file)
+                labels |= coco.labels()
+            elif len(keys.shapes):
+                labelme = decode(file, LabelMe)
+                entries.append(labelme.entry(file, listing.root))
+                labels |= labelme.labels()
+    entries = entries or [caltech.entry(file, listing.root) for file in files if file.suffix.lower() == ".mat"]
+    entries = entries or masks.entries([file for file in files if file.suffix.lower() in PHOTO_SUFFIXES], listing.root)
+    if not entries:
+        raise ToonfitError(f"{path} is not COCO JSON with images, LabelMe files, masks or Caltech-101 .mat outlines.")
+    return Truth(Path(path), entries, frozenset(labels))
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

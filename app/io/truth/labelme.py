@@ -1,0 +1,74 @@
+"""LabelMe files as truth. Shapes with one label and group are one object."""
+
+import io
+from collections import defaultdict
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+import msgspec
+import numpy as np
+from PIL import Image
+
+from toonfit.base.arrays import Mask
+from toonfit.io.coordinates import Coordinate, Side
+from toonfit.io.truth.objects import Entry, Raster, TrueObject, decode
+
+_CROWD = "__ignore__"  # LabelMe's own convention
+_NO_AREA = ("point", "points", "line", "linestrip")
+
+
+class _Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[Coordinate, Coordinate]]
+    shape_type: str | None = None  # old files have only polygons, and do not say so
+    group_id: int | None = None
+    mask: bytes | None = None  # a PNG that fills the box between the two points
+
+
+class LabelMe(msgspec.Struct, rename="camel"):
+    shapes: list[_Shape]
+    image_path: str
+    image_width: Side | None = None
+    image_height: Side | None = None
+    photo: str | None = None  # in our own exports, the photo that the image is a copy of; LabelMe keeps the key
+
+    def entry(self, path: Path, root: Path) -> Entry:
+        image = PureWindowsPath(self.image_path)  # which takes either slash
+        beside = (path.parent.relative_to(root) / image.name).as_posix()
+        return Entry(self.photo or beside, path, partial(_objects, path))
+
+    def labels(self) -> set[str]:
+        return {shape.label for shape in self.shapes if shape.shape_type not in _NO_AREA} - {_CROWD}
+
+
+def _objects(path: Path, raster: Raster) -> list[TrueObject]:
+    file = decode(path, LabelMe)
+    raster.expect(file.image_width, file.image_height)
+    groups: dict[tuple[str, int | None, int], list[_Shape]] = defaultdict(list)
+    for index, shape in enumerate(file.shapes):
+        if shape.shape_type not in _NO_AREA:
+            groups[shape.label, shape.group_id, index if shape.group_id is None else 0].append(shape)
+    objects = []
+    for (label, _, _), shapes in groups.items():
+        parts = [mask for shape in shapes if (mask := _mask(shape, raster)) is not None]
+        whole = np.logical_or.reduce(parts) if parts else None
+        objects.append(TrueObject(None if label == _CROWD else label, whole, label == _CROWD))
+    return objects
+
+
+def _mask(shape: _Shape, raster: Raster) -> Mask | None:
+    if shape.shape_type in (None, "polygon"):
+        return raster.polygon(shape.points)
+    if shape.shape_type not in ("circle", "mask"):
+        return None  # a box says that the thing is there, but not what its outline is
+    if len(shape.points) != 2:
+        raise ValueError(f"a {shape.shape_type} needs two points")
+    (x, y), (other_x, other_y) = shape.points
+    rows, columns = raster.samples()
+    if shape.shape_type == "circle":
+        return np.asarray(np.hypot(columns + 0.5 - x, rows + 0.5 - y) <= np.hypot(other_x - x, other_y - y))
+    with Image.open(io.BytesIO(shape.mask or b""), formats=["PNG"]) as image:
+        patch = np.pad(np.asarray(image.convert("L")) > 0, 1)
+    return np.asarray(
+        patch[(rows - int(y) + 1).clip(0, patch.shape[0] - 1), (columns - int(x) + 1).clip(0, patch.shape[1] - 1)]
+    )

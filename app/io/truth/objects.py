@@ -1,0 +1,99 @@
+"""What every kind of truth file is read into."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from toonfit.base.arrays import Ints, Mask
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import fill
+from toonfit.io.tables import read_text
+
+_Record = TypeVar("_Record")
+
+
+@dataclass(frozen=True)
+class TrueObject:
+    """One object, in the pixels that the caller asked for."""
+
+    label: str | None  # None where the file names no class
+    mask: Mask | None  # None where the file gives only a box or points
+    crowd: bool = False  # a region in which to expect nothing and to blame nothing
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A photo's (width, height), and the (rows, columns) of the masks to make of it."""
+
+    size: tuple[int, int]
+    shape: tuple[int, int]
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return self.shape[1] / self.size[0], self.shape[0] / self.size[1]
+
+    def polygon(self, points: ArrayLike) -> Mask:
+        return fill([np.reshape(points, (-1, 2)) * self.scale], self.shape)
+
+    def samples(self) -> tuple[Ints, Ints]:
+        """The photo's rows and columns that lie under the masks' pixels, ready to index with."""
+        rows, columns = (
+            ((np.arange(count) + 0.5) * side / count).astype(np.int64)
+            for count, side in zip(self.shape, self.size[::-1], strict=True)
+        )
+        return rows[:, None], columns
+
+    def expect(self, width: int | None, height: int | None) -> None:
+        """Refuse truth that states another size than the photo's."""
+        if width and height and (width, height) != self.size:
+            hint = ", so it may predate the photo's EXIF rotation" if (height, width) == self.size else ""
+            raise ValueError(
+                f"it is for {width} x {height} pixels but the photo has {self.size[0]} x {self.size[1]}{hint}"
+            )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One photo's truth, not yet read."""
+
+    name: str  # the photo's path as the truth gives it, perhaps without its extension
+    source: Path
+    reader: Callable[[Raster], list[TrueObject]]
+
+    def objects(
+        self, size: tuple[int, int], shape: tuple[int, ...] | None = None, classes: Container[str] | None = None
+    ) -> list[TrueObject]:
+        """Read the objects of a photo of (width, height) `size`, in a copy of it of (rows, columns) `shape`.
+
+        No objects means that the photo shows none. An outline that covers no pixel counts as no outline.
+        Given `classes`, objects of any other are left out.
+        """
+        with blaming(f"{self.source} for {self.name}"):
+            objects = self.reader(Raster(size, (shape[0], shape[1]) if shape else (size[1], size[0])))
+        wanted = (one for one in objects if classes is None or one.label is None or one.label in classes)
+        return [one if one.mask is None or one.mask.any() else replace(one, mask=None) for one in wanted]
+
+
+def masks_of(objects: Iterable[TrueObject], *, crowd: bool = False) -> list[Mask]:
+    """The outlines of the single objects, or of the crowds."""
+    return [one.mask for one in objects if one.mask is not None and one.crowd == crowd]
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Turn a reader's complaint into one line that names the file."""
+    try:
+        yield
+    except (ValueError, OSError, RecursionError, msgspec.MsgspecError) as error:
+        raise ToonfitError(f"Cannot use the truth in {source}: {' '.join(str(error).split())}") from error
+
+
+def decode(path: Path, kind: type[_Record]) -> _Record:
+    # Lax, because tools write 640.0 for 640 and 1 for true.
+    return msgspec.json.decode(read_text(path), type=kind, strict=False)

@@ -1,0 +1,1 @@
+"""The workflows: learn, localize, run and relearn."""

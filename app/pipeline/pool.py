@@ -1,0 +1,120 @@
+"""The photos that phase II learns from, and what a person has said of them."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import rings_of
+from toonfit.base.mapping import MapFn
+from toonfit.features.maps import Extractor
+from toonfit.inference.scene import SCENE_SIDE, Scene
+from toonfit.io.images import Picture, read_photo
+from toonfit.io.inputs import Named, without_notes
+from toonfit.io.listing import sample
+from toonfit.io.pairing import pair_names
+from toonfit.io.paths import StrPath
+from toonfit.io.tables import read_table, read_text
+from toonfit.io.truth import masks_of, open_truth
+from toonfit.progress import Note, Notify
+from toonfit.store.advice import Advice
+from toonfit.transfer.retrain import POOL_LIMIT, Hint
+
+MAX_ADVISED = 100  # each costs about 10 MB while learning, and accuracy levels off long before
+
+
+def read_pool(
+    photos: Named, advice: Mapping[str, Advice], extractor: Extractor, seed: int, map_fn: MapFn, notify: Notify
+) -> tuple[list[Scene], dict[str, Hint]]:
+    """The advised photos and a sample of the others, so that time and memory are bounded."""
+    advised = sample_advised(advice, seed, notify)
+    others = sample((name for name in photos.names if name not in advice), POOL_LIMIT, seed)
+    pictures = read_pictures(photos, sorted(advised + others), map_fn, notify)
+    hints = {name: advice[name].hint(pictures[name]) for name in advised if name in pictures}
+    return [Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints
+
+
+def read_pictures(photos: Named, names: Iterable[str], map_fn: MapFn, notify: Notify) -> dict[str, Picture]:
+    """At the size that is searched. An unreadable one is named and left out."""
+
+    def read(name: str) -> tuple[str, Picture] | Note:
+        try:
+            return name, read_photo(photos.source(name), SCENE_SIDE)
+        except ToonfitError as error:
+            return Note(str(error), unreadable=True)
+
+    return dict(without_notes(map_fn(read, names), notify))
+
+
+def sample_advised(names: Iterable[str], seed: int, notify: Notify) -> list[str]:
+    names = list(names)
+    if len(names) > MAX_ADVISED:
+        notify(Note(f"Learning from a sample of {MAX_ADVISED} of the {len(names):,} photos that you marked."))
+    return sample(names, MAX_ADVISED, seed)
+
+
+def advice_in(
+    accepted: StrPath | Sequence[str] | None,
+    outlines: StrPath | None,
+    label: str,
+    photos: Named,
+    seed: int,
+    notify: Notify,
+    among: Collection[str] = (),
+) -> dict[str, Advice]:
+    """What the options --accepted and --outlines say, as far as phase II takes it."""
+    advice = {} if accepted is None else accepted_in(accepted, photos)
+    advice |= {} if outlines is None else outlined_in(outlines, label, photos, seed, notify, among)
+    return {name: advice[name] for name in sample_advised(advice, seed, notify)}
+
+
+def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, Advice]:
+    """Photos listed by name, one a line or in a CSV's column `image`."""
+    if isinstance(accepted, Sequence) and not isinstance(accepted, str):
+        origin, names = "The list of accepted photos", list(accepted)
+    elif Path(accepted).suffix.lower() in (".csv", ".tsv"):
+        origin, names = str(accepted), [row.text("image") for row in read_table(accepted, ["image"])]
+    else:
+        origin, names = str(accepted), [line.strip().strip('"') for line in read_text(accepted).split("\n")]
+    names = list(dict.fromkeys(filter(None, names)))
+    if not names:
+        raise ToonfitError(f"{origin} names no photos.")
+    paired = pair_names(photos.names, names, origin, photos.root)
+    if missing := set(range(len(names))) - set(paired.values()):
+        raise ToonfitError(f"{origin} names {names[min(missing)]!r}, which is not one of the photos.")
+    return dict.fromkeys(paired, Advice())
+
+
+def outlined_in(
+    outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify, among: Collection[str] = ()
+) -> dict[str, Advice]:
+    """The largest true outline of the thing in each photo that the truth mentions, or that the thing is absent.
+
+    `among` holds the labels of all the things that are learned together. Several pair with the truth's only by name.
+    """
+    truth, labels = open_truth(outlines), among or [label]
+    if len(labels) > 1 and not truth.labels:
+        raise ToonfitError(f"{outlines} names no classes, so it cannot say which of {', '.join(labels)} it outlines.")
+    try:
+        classes = [name for name, own in truth.classes_for(labels).items() if own == label]
+    except ToonfitError:
+        remedy = "Choose one with --name" if len(labels) == 1 else "Name the drawings' subfolders after them"
+        listed = ", ".join(sorted(truth.labels))
+        raise ToonfitError(f"{outlines} has no category {' or '.join(labels)}. {remedy}: {listed}.") from None
+    if truth.labels and not classes:
+        notify(Note(f"{outlines} has no category {label}, so that is learned without outlines."))
+        return {}
+    entries, advice = truth.pair(photos.names, photos.root), {}
+    for name in sample_advised(entries, seed, notify):
+        try:
+            picture = read_photo(photos.source(name), SCENE_SIDE)
+        except ToonfitError as error:
+            notify(Note(str(error), unreadable=True))
+            continue
+        objects = entries[name].objects((picture.width, picture.height), picture.pixels.shape, classes)
+        masks = masks_of(objects)
+        rings = rings_of(max(masks, key=np.count_nonzero)) if masks else []
+        if masks or not any(one.crowd for one in objects):
+            advice[name] = Advice(bool(objects), [(ring * picture.scale).round(2).tolist() for ring in rings])
+    return advice

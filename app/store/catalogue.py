@@ -1,0 +1,126 @@
+"""A results folder as the page sees it: every photo's place in the file, certainty and verdict."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from toonfit.base.errors import ToonfitError
+from toonfit.io.files import stamp_of
+from toonfit.store.corrections import CORRECTIONS_FILE, Corrections, Verdict
+from toonfit.store.results import MANIFEST_FILE, RESULTS_FILE, PhotoResult, open_results
+
+MAX_LISTED = 50_000  # unreviewed photos sent to the page: 3 MB, and weeks of reviewing
+
+
+class UnknownError(ToonfitError):
+    """The run has nothing of that name."""
+
+
+class PhotoRow(NamedTuple):
+    image: str
+    certainty: float | None  # None if the photo is unreadable
+    objects: int  # that the model found
+    verdict: Verdict | None
+
+
+class Catalogue:
+    """Holds a few numbers for each photo, and reads its result from the disk when asked."""
+
+    def __init__(self, folder: Path) -> None:
+        self.results = open_results(folder)
+        self.corrections = Corrections(self.results)
+        self.models = self.corrections.models
+        self.verdicts: dict[str, Verdict] = {}
+        self._offsets: dict[str, int] = {}
+        rows, corrected = [], set(self.corrections.images())
+        for offset, result in self.results.with_offsets():
+            self._offsets[result.image] = offset
+            sure = certainty(result, self.results.manifest.settings.min_score)
+            rows.append(PhotoRow(result.image, sure, len(result.instances), None))
+            if result.image in corrected:
+                self.refresh(result.image)
+        self._rows = sorted(rows, key=lambda row: (row.certainty is None, row.certainty or 0))
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._offsets)
+
+    def __contains__(self, image: str) -> bool:
+        return image in self._offsets
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def result(self, image: str) -> PhotoResult:
+        """The model's own result."""
+        if image not in self:
+            raise UnknownError(f"{image} is not one of this run's photos.")
+        result = self.results.at(self._offsets[image])
+        if result.image != image:
+            raise ToonfitError(f"Another run is rewriting {self.results.folder}. Try again in a moment.")
+        return result
+
+    def refresh(self, image: str) -> None:
+        if verdict := self.corrections.apply(self.result(image)).verdict:
+            self.verdicts[image] = verdict
+        else:
+            self.verdicts.pop(image, None)
+
+    def showing_objects(self) -> list[str]:
+        """The photos in which the model or a person has outlined something."""
+        return [row.image for row in self._rows if row.objects or row.image in self.verdicts]
+
+    def rows(self) -> Iterator[PhotoRow]:
+        """The least certain first: every reviewed photo, and at most MAX_LISTED others."""
+        others = 0
+        for row in self._rows:
+            if verdict := self.verdicts.get(row.image):
+                yield row._replace(verdict=verdict)
+            elif (others := others + 1) <= MAX_LISTED:
+                yield row
+
+
+class Desk:
+    """Gives the catalogue of a folder, and reads it again when another program has changed the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.lock = threading.RLock()
+        self._stamps = self._read_stamps()
+        self._catalogue = Catalogue(folder)
+
+    def catalogue(self) -> Catalogue:
+        with self.lock:
+            stamps = self._read_stamps()
+            if not self._catalogue.results.manifest.complete:
+                self._stamps[RESULTS_FILE] = stamps[RESULTS_FILE]  # a run under way only appends to it
+            if stamps != self._stamps:
+                self._catalogue, self._stamps = Catalogue(self.folder), stamps
+            return self._catalogue
+
+    @contextmanager
+    def correcting(self) -> Iterator[Catalogue]:
+        """The caller refreshes the photos that it corrects, so its changes need no second reading."""
+        with self.lock:
+            yield self.catalogue()
+            self._stamps[CORRECTIONS_FILE] = stamp_of(self.folder / CORRECTIONS_FILE)
+
+    def _read_stamps(self) -> dict[str, str]:
+        return {name: stamp_of(self.folder / name) for name in (MANIFEST_FILE, RESULTS_FILE, CORRECTIONS_FILE)}
+
+
+def certainty(result: PhotoResult, min_score: float) -> float | None:
+    """From 0 to 1: how far the score is from the threshold, times the mean confidence of the weakest object."""
+    if result.error is not None:
+        return None
+    if not result.instances:
+        return round(max(0, 1 - result.score / min_score) if min_score else 0, 4)
+    each = (
+        ((one.score - min_score) / (1 - min_score) if min_score < 1 else 1)
+        * fmean([mark.confidence for mark in one.landmarks] or [1])
+        for one in result.instances
+    )
+    return round(max(0, min(each)), 4)

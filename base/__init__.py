@@ -1,0 +1,1 @@
+"""Array types, geometry, errors, the numba decorator and the cache folder."""

@@ -1,0 +1,102 @@
+"""Affine maps, rings and masks, all in the coordinates of `arrays`."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from toonfit.base.arrays import Affine, Floats, Mask, Points
+
+
+def transform(affine: Affine, points: Points) -> Points:
+    moved: Points = points @ affine[:, :2].T + affine[:, 2]
+    return moved
+
+
+def invert(affine: Affine) -> Affine:
+    return np.asarray(cv2.invertAffineTransform(np.asarray(affine, np.float64)), np.float64)
+
+
+def compose(outer: Affine, inner: Affine) -> Affine:
+    """The map that applies `inner` and then `outer`."""
+    return np.asarray(outer @ np.vstack([inner, (0, 0, 1)]), np.float64)
+
+
+def scaling(x: float, y: float) -> Affine:
+    return np.array([[x, 0, 0], [0, y, 0]], np.float64)
+
+
+def signed_area(ring: Points) -> float:
+    """Positive for a ring that runs clockwise on screen."""
+    x, y = ring.T
+    return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
+
+
+def arc_lengths(ring: Points) -> Floats:
+    """The distance along a closed ring to each of its points, and last the whole way round."""
+    steps = np.linalg.norm(np.roll(ring, -1, axis=0) - ring, axis=1)
+    return np.concatenate([[0], np.cumsum(steps)])
+
+
+def along(ring: Points, distances: Floats) -> Points:
+    """The points at the given distances round a closed ring."""
+    lengths, closed = arc_lengths(ring), np.vstack([ring, ring[:1]])
+    return np.stack([np.interp(distances % max(lengths[-1], 1e-9), lengths, axis) for axis in closed.T], axis=1)
+
+
+def resample(ring: Points, count: int) -> Points:
+    """Evenly spaced points round a closed ring, from its first point."""
+    return along(ring, np.linspace(0, arc_lengths(ring)[-1], count, endpoint=False))
+
+
+def directions(ring: Points, reach: int) -> Points:
+    """Unit vectors along a ring, each from `reach` points back to `reach` points on."""
+    chords = np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0)
+    units: Points = chords / (np.linalg.norm(chords, axis=1, keepdims=True) + 1e-9)
+    return units
+
+
+def turning(ring: Points, share: float) -> Floats:
+    """The radians by which an evenly spaced ring turns clockwise at each point, over this share of it each way."""
+    z, reach = ring @ (1, 1j), max(round(share * len(ring)), 1)
+    angles: Floats = np.angle((np.roll(z, -reach) - z) * (z - np.roll(z, reach)).conj())
+    return angles
+
+
+def rings_of(mask: Mask) -> list[Points]:
+    """The mask's borders, largest first and clockwise, such that filling them by the even-odd rule gives it back."""
+    # OpenCV traces through pixel centres. On a doubled mask those lie a quarter pixel inside the true border.
+    doubled = cv2.resize(mask.astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    rings = [np.ceil(contour[:, 0] / 2) for contour in contours]
+    rings = [ring[(ring != np.roll(ring, 1, axis=0)).any(axis=1)] for ring in rings]
+    rings = [ring if signed_area(ring) > 0 else ring[::-1] for ring in rings if len(ring) >= 3]
+    return sorted(rings, key=signed_area, reverse=True)
+
+
+def overlap(one: Mask, other: Mask) -> float:
+    """Intersection over union."""
+    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
+
+
+def fill(rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:
+    """The pixels of a (height, width) image whose centres lie inside an odd number of the rings."""
+    height, width = shape[:2]
+    crossings = np.zeros((height, width + 1), np.uint8)
+    for ring in rings:
+        start = np.asarray(ring, np.float64).reshape(-1, 2)
+        end = np.roll(start, -1, axis=0)
+        first, last = np.sort(np.clip(np.ceil([start[:, 1] - 0.5, end[:, 1] - 0.5]), 0, height).astype(int), axis=0)
+        spans = last - first
+        side = np.repeat(np.arange(len(start)), spans)
+        rows = np.arange(len(side)) + (first - np.cumsum(spans) + spans)[side]
+        (x0, y0), (x1, y1) = start[side].T, end[side].T
+        columns = np.clip(np.ceil(x0 + (rows + 0.5 - y0) * (x1 - x0) / (y1 - y0) - 0.5), 0, width).astype(int)
+        np.bitwise_xor.at(crossings, (rows, columns), 1)
+    inside: Mask = np.bitwise_xor.accumulate(crossings, axis=1)[:, :width] > 0
+    return inside
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled

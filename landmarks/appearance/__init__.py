@@ -1,0 +1,1 @@
+"""Augmented views, and the templates and prototypes learned from them."""

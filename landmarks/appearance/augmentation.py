@@ -1,0 +1,95 @@
+"""The views of a drawing or photo that templates are learned from."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from toonfit.base.arrays import Floats, Pixels, Points
+from toonfit.base.mapping import MapFn
+from toonfit.features.maps import CELL, Extractor
+from toonfit.features.views import View, Window, extract_view, frame
+from toonfit.landmarks.appearance.background import on_background, pink_noise
+from toonfit.landmarks.figure import Figure, sketchiness
+
+FINE_CELLS = 440  # in a close-up: the thing is then about 20 cells long
+FINE_MARGIN = 0.16
+COARSE_CELLS = 130
+COARSE_VIEWS = 3
+COARSE_MARGINS = (0.1, 0.7)  # so the thing is from 4 to 10 cells across, as it is in a whole photo
+DRAWING_VIEWS = 32  # close-ups over all the drawings, each in another scene
+CHEAP_VIEWS = 96  # where no network runs
+FEW_DRAWINGS = 2  # fewer than this get no more views each
+STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real thing
+MARGINS = (0.1, 0.3)
+EMPTY_VIEWS = 4  # their contents average out
+EMPTY_GRID = (18, 25)  # rows and columns of a typical close-up
+
+
+@dataclass(frozen=True)
+class AugmentedViews:
+    fine: tuple[View, ...]  # a close-up, and its mirror image
+    coarse: tuple[View, ...]  # small and turned
+
+
+def augment_figures(figures: Sequence[Figure], extractor: Extractor, map_fn: MapFn = map) -> list[AugmentedViews]:
+    """The same figures always give the same views: more of each, the fewer they are."""
+    # Among other objects, a bare sketch would teach only that the thing is whatever is white.
+    sketches = sketchiness(figures) == 1
+    return list(map_fn(partial(_augment_figure, extractor=extractor, among=len(figures), sketch=sketches), figures))
+
+
+def _augment_figure(figure: Figure, extractor: Extractor, among: int, sketch: bool) -> AugmentedViews:
+    if not figure.drawn:
+        window = frame(figure.outline, figure.image.shape, FINE_CELLS, FINE_MARGIN)
+        return augment_photo(figure.image, extract_view(figure.image, window, extractor), extractor)
+    rng = np.random.default_rng(zlib.crc32(figure.mask.tobytes()))
+    recognises = extractor.spec.recognises  # edges and colours cannot tell a stand from the thing
+
+    def view(window: Window, upright: bool) -> View:
+        drawing, cover = window.cut(figure.image), window.share(figure.mask, CELL)
+        pixels = on_background(drawing, cover, rng, props=not sketch, ground=upright and recognises and not sketch)
+        return View(window, pixels, extractor(pixels), np.ones((window.rows, window.columns), bool))
+
+    fine: list[View] = []
+    coarse: list[View] = []
+    wanted = DRAWING_VIEWS if recognises else CHEAP_VIEWS
+    for pair in range(max(round(wanted / max(among, FEW_DRAWINGS) / 2), 1)):
+        stretch = np.array([1, 1]) if pair == 0 else np.exp(np.array([1, -1]) * rng.uniform(-STRETCH, STRETCH))
+        margin = FINE_MARGIN if pair == 0 else rng.uniform(*MARGINS)
+        window = frame(figure.outline * stretch, None, FINE_CELLS, margin)
+        window = Window(window.to_image / stretch[:, None], window.rows, window.columns)
+        fine += [view(window, True), view(window.flipped(), True)]
+        coarse += [view(window, False) for window in _turned(figure.outline, None, rng) if pair % 2 == 0]
+    return AugmentedViews(tuple(fine), tuple(coarse))
+
+
+def augment_photo(image: Pixels, close_up: View, extractor: Extractor) -> AugmentedViews:
+    rng = np.random.default_rng(zlib.crc32(close_up.pixels.tobytes()))
+    corners = close_up.window.corners()
+    thing = corners + (corners.mean(axis=0) - corners) * 2 * FINE_MARGIN
+    coarse = tuple(extract_view(image, window, extractor) for window in _turned(thing, image.shape, rng))
+    return AugmentedViews((close_up, extract_view(image, close_up.window.flipped(), extractor)), coarse)
+
+
+def positional_covariance(extractor: Extractor, map_fn: MapFn = map) -> Floats:
+    """The covariance of the features over a view of nothing.
+
+    A network's features tell where in the view a cell is. Staged things are always in the middle and side on, so a
+    template would learn that in place of the part. Edges and colours need the help, and get zeros.
+    """
+    if not extractor.spec.recognises:
+        return np.zeros((), np.float32)
+    rng, (rows, columns) = np.random.default_rng(0), EMPTY_GRID
+    empty = [np.clip(pink_noise(rows * CELL, columns * CELL, rng), 0, 255).astype(np.uint8) for _ in range(EMPTY_VIEWS)]
+    cells = np.mean([features.cells for features in map_fn(extractor, empty)], axis=0)
+    return np.cov(cells.reshape(rows * columns, -1).T, dtype=np.float32)
+
+
+def _turned(points: Points, shape: tuple[int, ...] | None, rng: np.random.Generator) -> list[Window]:
+    """Windows at angles spread round the circle, away from the upright, which the close-ups cover."""
+    angles = (np.arange(COARSE_VIEWS) + 0.5 + rng.random()) * 2 * np.pi / (COARSE_VIEWS + 1)
+    windows = [frame(points, shape, COARSE_CELLS, rng.uniform(*COARSE_MARGINS), angle) for angle in angles]
+    return [window.flipped() if rng.random() < 0.5 else window for window in windows]

@@ -1,0 +1,70 @@
+"""Judging whether what was registered is the thing at all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from toonfit.base.arrays import Floats, Mask
+from toonfit.base.geometry import unit
+from toonfit.features.maps import FeatureSpec
+from toonfit.features.views import View
+from toonfit.landmarks.appearance.training import TrainingSample
+from toonfit.landmarks.figure import Figure, sketchiness
+from toonfit.landmarks.model import Presence
+
+# Evidence weighs three cues: the likeness of summaries, the likeness of the cells on the thing, and the MRF's score.
+# Each midpoint lies between true photos and strangers, as measured over 14 classes.
+DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.62  # a drawing's summary says mostly "a drawing"
+SKETCH_MIDPOINT = 0.42  # bare pen lines resemble no photo much
+PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.57
+EDGE_WEIGHTS, EDGE_MIDPOINT = (0.0, 0.0, 1.0), 0.15  # for features that do not recognise: only a bare photo is under it
+SPREAD = 0.06  # the evidence that multiplies the odds by e
+DRAWING_FIT, PHOTO_FIT = 0.95, 1.1  # typical scores of the MRF
+DRAWINGS_SAY = 0.5  # beside the photos', in what the thing looks like
+DRAWINGS_ASKED = 0.7  # the share of the chosen photos' likeness to the drawings that the midpoint rises by
+FEW_PHOTOS = 0.08  # the mean of n photos is rough, so true ones fall short of it by about this over n
+
+
+def embed(view: View, cover: Mask | Floats) -> Floats:
+    """The view's summary, and the mean of its cells under a mask of any resolution."""
+    weights = cv2.resize(cover.astype(np.float32), view.seen.shape[::-1], interpolation=cv2.INTER_AREA)
+    return np.array([view.features.summary, unit(np.tensordot(weights * view.seen, view.features.kinds, 2))])
+
+
+def evidence(presence: Presence, embedding: Floats, fit: float) -> float:
+    """The log odds that a close-up with this look, registered with this score, shows the thing."""
+    cues = np.append((presence.prototypes * embedding).sum(axis=1), fit)
+    return float(cues @ presence.weights - presence.midpoint) / SPREAD
+
+
+def presence_from_drawings(
+    features: FeatureSpec, drawings: Sequence[TrainingSample], figures: Sequence[Figure]
+) -> Presence:
+    embedding, coarse_prototype = _mean_embedding(drawings, coarse=False), _mean_embedding(drawings, coarse=True)[1]
+    if not features.recognises:
+        return Presence(embedding, coarse_prototype, np.array(EDGE_WEIGHTS), EDGE_MIDPOINT, DRAWING_FIT)
+    midpoint = DRAWING_MIDPOINT + sketchiness(figures) * (SKETCH_MIDPOINT - DRAWING_MIDPOINT)
+    return Presence(embedding, coarse_prototype, np.array(DRAWING_WEIGHTS), midpoint, DRAWING_FIT)
+
+
+def presence_from_photos(
+    features: FeatureSpec, drawn: Presence, photos: Sequence[TrainingSample], embeddings: Sequence[Floats]
+) -> Presence:
+    """`looks` are those of all the photos that show the thing, of which the specimens are the best."""
+    coarse_prototype = unit(_mean_embedding(photos, coarse=True)[1] + DRAWINGS_SAY * drawn.coarse_prototype)
+    if not features.recognises:
+        return replace(drawn, coarse_prototype=coarse_prototype)
+    # A few photos may all show one variety. The drawings keep the others in, as far as they resemble photos.
+    summary, cells = unit(np.mean(embeddings, axis=0))
+    both = cells + DRAWINGS_SAY * drawn.prototypes[1]
+    weights = np.array(PHOTO_WEIGHTS) * (1, np.linalg.norm(both), 1)
+    from_drawings = PHOTO_WEIGHTS[1] * DRAWINGS_SAY * float(cells @ drawn.prototypes[1])
+    midpoint = PHOTO_MIDPOINT + DRAWINGS_ASKED * from_drawings - FEW_PHOTOS / len(embeddings)
+    return Presence(np.array([summary, unit(both)]), coarse_prototype, weights, midpoint, PHOTO_FIT)
+
+
+def _mean_embedding(samples: Sequence[TrainingSample], coarse: bool) -> Floats:
+    views = [(one.mask, view) for one in samples for view in one.views.fine + one.views.coarse * coarse]
+    return unit(np.mean([embed(view, view.window.share(mask, 2)) for mask, view in views], axis=0))

@@ -1,0 +1,49 @@
+"""Turning examples into the lessons that templates are solved from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toonfit.base.arrays import Floats, Ints, Mask, Points
+from toonfit.base.mapping import MapFn
+from toonfit.features.views import View
+from toonfit.landmarks.appearance.augmentation import AugmentedViews
+from toonfit.landmarks.appearance.templates import NormalEquations, normal_equations, targets_of
+from toonfit.landmarks.model import Example
+
+
+@dataclass(frozen=True)
+class TrainingSample:
+    """A mask and landmarks, and views of the image that they lie in."""
+
+    mask: Mask
+    landmarks: Points
+    views: AugmentedViews
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class TrainingStatistics:
+    """What a set of specimens teaches the far templates and the near ones. Each lesson weighs 1."""
+
+    coarse: NormalEquations
+    fine: NormalEquations
+
+
+def training_sample(example: Example, views: AugmentedViews) -> TrainingSample:
+    return TrainingSample(example.figure.mask, example.landmarks, views)
+
+
+def training_statistics(samples: Sequence[TrainingSample], flip_order: Ints, map_fn: MapFn = map) -> TrainingStatistics:
+    def targets(sample: TrainingSample, view: View) -> Floats:
+        flipped = np.linalg.det(view.window.to_image[:, :2]) < 0
+        return targets_of(view, sample.mask, sample.landmarks[flip_order] if flipped else sample.landmarks)
+
+    def equations(pairs: Sequence[tuple[TrainingSample, View]]) -> NormalEquations:
+        views, weights = [view for _, view in pairs], [sample.weight for sample, _ in pairs]
+        return normal_equations(views, [targets(*pair) for pair in pairs], weights).weighing(1)
+
+    close = [(sample, view) for sample in samples for view in sample.views.fine]
+    fine, distant = map_fn(equations, [close, [(sample, view) for sample in samples for view in sample.views.coarse]])
+    return TrainingStatistics((fine + distant).weighing(1), fine)

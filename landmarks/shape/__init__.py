@@ -1,0 +1,1 @@
+"""Correspondence between outlines, landmark selection and the shape prior."""

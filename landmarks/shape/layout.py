@@ -1,0 +1,103 @@
+"""Laying one set of landmarks over all the drawings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from toonfit.base.arrays import Ints, Mask, Points
+from toonfit.base.errors import ToonfitError
+from toonfit.landmarks.appearance.augmentation import AugmentedViews
+from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.model import MAX_LANDMARKS, MAX_NAMED, Example
+from toonfit.landmarks.shape import selection
+from toonfit.landmarks.shape.correspondence import OutlineSet, Trace, at, group_of, merge_all, trace_of
+from toonfit.landmarks.shape.named_points import Marks, marks_on
+from toonfit.landmarks.shape.pose import Pose, bend, fit_pose, radius, squared_distances
+
+ON_THE_OUTLINE = 0.06  # radii: a point marked this near the outline was meant to be on it
+WARP_SMOOTHING = 30.0  # stiff, so that one badly matched bay does not drag the inside along
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    on_contour: Mask
+    named: Mask
+    flip_order: Ints
+    symmetric: bool
+    mean: Points
+    examples: list[Example]
+
+
+def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], points: Marks) -> Layout:
+    """The contour's landmarks, then the inner ones. The user's points are among the one or the other."""
+    traces = list(map(trace_of, figures, augmented))
+    symmetric = selection.is_symmetric([figure.mask for figure in figures])
+    group = _upright(merge_all([group_of(*pair) for pair in enumerate(traces)], not symmetric), traces)
+    members = sorted(group.members, key=lambda member: member.index)
+    rings = [at(trace.points, member.places) for trace, member in zip(traces, members, strict=True)]
+    mean = group.mean.points
+    reflection = selection.reflection_of(mean) if symmetric else None
+
+    marks = [marks_on(figure, points) for figure in figures]
+    on_ring, within = _sort_marks(marks, rings, mean)
+    aligned = np.array([fit_pose(mean, r, m.mirrored).undo(r) for r, m in zip(rings, members, strict=True)])
+    kept = selection.select_on_contour(aligned, selection.pair_up(mean, reflection), list(on_ring))
+    taken = np.vstack([mean[kept], *within.values()])
+    inside = selection.select_inside(selection.places_within(mean), taken, reflection, MAX_LANDMARKS - len(taken))
+    reference = np.vstack([taken, inside])
+    given = [*(on_ring.get(place) for place in kept), *within, *[None] * len(inside)]
+    on_contour = np.arange(len(reference)) < len(kept)
+    names = _names(given, on_contour)
+
+    examples = []
+    for figure, ring, member, own in zip(figures, rings, members, marks, strict=True):
+        landmarks = np.vstack([ring[kept], bend(mean[::2], ring[::2], reference[len(kept) :], WARP_SMOOTHING)])
+        for name, point in own.items():
+            landmarks[names.index(name)] = point
+        examples.append(Example(figure, landmarks, member.mirrored))
+
+    named, flip_order = np.array([name is not None for name in given]), np.arange(len(names))
+    for kind in (on_contour, ~on_contour):
+        flip_order[kind] = flip_order[kind][selection.pair_up(reference[kind], reflection, named[kind])]
+    return Layout(names, on_contour, named, flip_order, symmetric, reference, examples)
+
+
+def _upright(group: OutlineSet, traces: Sequence[Trace]) -> OutlineSet:
+    """Face the set as the first drawing does, and turn it as the typical one is."""
+    if min(group.members, key=lambda member: member.index).mirrored:
+        group = group.mirrored()
+    poses = [fit_pose(group.mean.points, at(traces[m.index].points, m.places), m.mirrored) for m in group.members]
+    turns = np.exp([1j * (-pose.angle if pose.mirrored else pose.angle) for pose in poses])
+    typical = turns[np.argmin(np.abs(turns[:, None] - turns).sum(axis=1))]
+    return replace(group, mean=replace(group.mean, points=Pose(typical, 0, False).apply(group.mean.points)))
+
+
+def _sort_marks(
+    marks: Sequence[dict[str, Points]], rings: Sequence[Points], mean: Points
+) -> tuple[dict[int, str], dict[str, Points]]:
+    """The names on the outline by their place round it, and the others with their place in the mean shape."""
+    on_ring: dict[int, str] = {}
+    within: dict[str, Points] = {}
+    for own, ring in zip(marks, rings, strict=True):
+        for name, point in own.items():
+            if name in within or name in on_ring.values():
+                continue
+            gaps = squared_distances(point[None], ring)[0]
+            if gaps.min() < (ON_THE_OUTLINE * radius(ring)) ** 2 and gaps.argmin() not in on_ring:
+                on_ring[int(gaps.argmin())] = name
+            else:
+                within[name] = bend(ring[::2], mean[::2], point[None], WARP_SMOOTHING)[0]
+    if (count := len(on_ring) + len(within)) > MAX_NAMED:
+        raise ToonfitError(f"There are {count} named landmarks, and the limit is {MAX_NAMED}.")
+    return on_ring, within
+
+
+def _names(given: Sequence[str | None], on_contour: Mask) -> tuple[str, ...]:
+    """Number the landmarks that the user did not name, with numbers that the user's names leave free."""
+    numbers = range(1, 2 * MAX_LANDMARKS)
+    free = {
+        kind: iter([n for number in numbers if (n := f"{kind}_{number}") not in given]) for kind in ("contour", "inner")
+    }
+    return tuple(name or next(free["contour" if on else "inner"]) for name, on in zip(given, on_contour, strict=True))

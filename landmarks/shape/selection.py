@@ -1,0 +1,99 @@
+"""Choosing the landmarks of a corresponded set of outlines."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from toonfit.base.arrays import Floats, Ints, Mask, Points
+from toonfit.base.geometry import fill, overlap
+from toonfit.landmarks.shape.pose import squared_distances
+
+CONTOUR_LANDMARKS = 64
+INTERIOR_LANDMARKS = 56
+EVENNESS = 0.15  # a long straight side counts as this far off its chord, so that it gets landmarks too
+SYMMETRY = 0.92  # overlap of a shape with its reflection, above which it has no left and right
+ABOUT_OPPOSITE = 0.15  # radii
+GRID = 96
+
+
+def select_on_contour(rings: Floats, twins: Ints, marked: Sequence[int]) -> Ints:
+    """Thin (outlines, points, 2) corresponded rings, dropping the points whose loss moves the polygons least.
+
+    `twins` pairs each point with its mirror image, or itself. Twins stay or go together. The marked stay.
+    """
+    kept = np.arange(rings.shape[1])
+    while len(kept) > CONTOUR_LANDMARKS:
+        here, before, after = rings[:, kept], rings[:, np.roll(kept, 1)], rings[:, np.roll(kept, -1)]
+        (x1, y1), (x2, y2) = (here - before).T, (after - before).T
+        loss = np.zeros(rings.shape[1])
+        loss[kept] = (np.abs(x1 * y2 - x2 * y1) + EVENNESS * (x2**2 + y2**2)).mean(axis=1)
+        loss[list(marked)] = np.inf
+        least = kept[np.argmin(np.minimum(loss[kept] + loss[twins[kept]], 1e9 + loss[kept]))]
+        kept = kept[((kept != least) & (kept != twins[least])) | np.isin(kept, marked)]
+    return kept
+
+
+def select_inside(places: Points, taken: Points, reflection: Floats | None, room: int) -> Points:
+    """Spread landmarks over the places, away from those taken, in mirror pairs if the shape is symmetric."""
+    chosen = taken
+    while len(chosen) < len(taken) + min(INTERIOR_LANDMARKS, room) - 1:
+        gaps = squared_distances(places, chosen).min(axis=1)
+        best = places[[np.argmax(gaps)]]
+        if reflection is not None:
+            pair = np.vstack([best, best @ reflection])
+            best = pair if np.sum((pair[0] - pair[1]) ** 2) > gaps.max() else pair.mean(axis=0, keepdims=True)
+        chosen = np.vstack([chosen, best])
+    return chosen[len(taken) :]
+
+
+def places_within(ring: Points) -> Points:
+    reach = np.abs(ring).max()
+    rows, columns = np.nonzero(fill([(ring / reach + 1) * GRID / 2], (GRID, GRID)))
+    places: Points = np.vstack([((np.column_stack([columns, rows]) + 0.5) * 2 / GRID - 1) * reach, ring.mean(axis=0)])
+    return places
+
+
+def is_symmetric(masks: Sequence[Mask]) -> bool:
+    return bool(np.median([_best_reflection(mask)[0] for mask in masks]) > SYMMETRY)
+
+
+def reflection_of(ring: Points) -> Floats:
+    """The matrix that best reflects a centred ring onto itself."""
+    return _best_reflection(fill([(ring / np.abs(ring).max() + 1) * GRID / 2], (GRID, GRID)))[1]
+
+
+def _best_reflection(mask: Mask) -> tuple[float, Floats]:
+    points = np.argwhere(mask)[:, ::-1]
+    centre = points.mean(axis=0)
+    zoom = GRID / 2 / (np.linalg.norm(points - centre, axis=1).max() + 1)
+
+    def drawn(matrix: Floats) -> Mask:
+        affine = np.column_stack([matrix * zoom, GRID / 2 - matrix @ centre * zoom])
+        return np.asarray(cv2.warpAffine(mask.astype(np.uint8) * 255, affine, (GRID, GRID)) > 127)
+
+    # An axis of symmetry is a principal axis. Those of a round shape are unsure, so the upright is tried too.
+    axes = [np.array([0.0, 1.0]), *np.linalg.eigh(np.cov(points.T))[1].T]
+    plain, options = drawn(np.eye(2)), []
+    for axis in axes:
+        reflection = 2 * np.outer(axis, axis) - np.eye(2)
+        other = drawn(reflection)
+        options.append((overlap(plain, other), reflection))
+    return max(options, key=lambda option: option[0])
+
+
+def pair_up(points: Points, reflection: Floats | None, named: Mask | None = None) -> Ints:
+    """Each point's mirror image among the points, or itself if it lies on the axis.
+
+    The nearest pairs go first. A left eye that the user named goes with a right one, if that is about opposite.
+    """
+    twins = np.arange(len(points))
+    if reflection is None:
+        return twins
+    gaps, free = squared_distances(points @ reflection, points), np.ones(len(points), bool)
+    if named is not None:
+        gaps[np.outer(named, named) & (gaps < ABOUT_OPPOSITE**2)] -= ABOUT_OPPOSITE**2
+    for first, second in zip(*np.unravel_index(np.argsort(gaps, axis=None), gaps.shape), strict=True):
+        if free[first] and free[second]:
+            twins[first], twins[second], free[[first, second]] = second, first, False
+    return twins

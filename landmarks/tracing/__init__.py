@@ -1,0 +1,1 @@
+"""Extracting an example's mask and outline from its picture."""

@@ -1,0 +1,157 @@
+"""Frozen networks that turn a whole picture into one vector, opened by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from threading import Lock
+from typing import Any, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from toonfit.base.arrays import Floats, Pixels
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import unit
+from toonfit.features import dinov2
+from toonfit.features.weights import Checkpoint, load_tensors, local_file
+from toonfit.recognition.networks import convnets
+from toonfit.recognition.networks.onnx_file import OnnxFile
+from toonfit.recognition.networks.vector_cache import VectorCache
+
+GLANCE_SIDE = 112  # a quarter of the work
+SURROUNDINGS = 2  # weight of the patches' mean against the class token: it differs less between pictures
+RECIPE = "1"  # goes up when the same weights come to give other vectors, so that stored ones are not mixed with them
+
+# From a square RGB picture to its vector and its last (channels, rows, columns) feature maps.
+Forward: TypeAlias = Callable[[Pixels], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """All that decides a vector's value. Vectors made under different revisions do not mix."""
+
+    name: str  # a built-in network, or the path of an ONNX file's description
+    revision: str
+
+
+def _dinov2(size: Any, weights: Path | None) -> Forward:
+    network = dinov2.Dinov2(size, blocks=(dinov2.BLOCKS,), weights=weights)
+
+    def run(image: Pixels) -> tuple[Floats, Floats]:
+        # The class token says what the subject is, and the mean of the patches what surrounds it.
+        tokens, cells = network(image)[0], len(image) // dinov2.PATCH
+        vector = np.concatenate([unit(tokens[0]), SURROUNDINGS * unit(tokens[1:].mean(axis=0))])
+        return vector, tokens[1:].T.reshape(-1, cells, cells)
+
+    return run
+
+
+def _convnet(name: str, layer: str, weights: Path | None) -> Forward:
+    network = convnets.ConvNet(name, layer, weights)
+
+    def run(image: Pixels) -> tuple[Floats, Floats]:
+        values, maps = network(image)
+        return values.ravel() if name == "vgg16" else values.mean(axis=(1, 2)), maps
+
+    return run
+
+
+@dataclass(frozen=True)
+class _BuiltIn:
+    checkpoint: Checkpoint
+    load: Callable[[Path | None], Forward]
+    first_layer: str
+    glance_side: int = convnets.SIDE
+    parts: int = 1  # of its vector, the subject's first
+
+
+BUILT_IN = {
+    **{
+        f"dinov2-{size}": _BuiltIn(
+            checkpoint, partial(_dinov2, size), "embeddings.patch_embeddings.projection.weight", GLANCE_SIDE, parts=2
+        )
+        for size, checkpoint in dinov2.CHECKPOINTS.items()
+    },
+    **{
+        f"vgg16-{layer}": _BuiltIn(
+            convnets.CHECKPOINTS["vgg16"], partial(_convnet, "vgg16", layer), "features.0.weight"
+        )
+        for layer in ("conv", "fc6", "fc7")
+    },
+    **{
+        name: _BuiltIn(convnets.CHECKPOINTS[name], partial(_convnet, name, "conv"), "conv1.weight")
+        for name in ("resnet18", "resnet50")
+    },
+}
+
+
+class Encoder:
+    """A network by its name in `BUILT_IN`, or by the path of a JSON file that describes an ONNX file.
+
+    The network loads when a picture is first missing from the cache. Threads may share one encoder.
+    """
+
+    def __init__(self, name: str, weights: str | PathLike[str] | None = None) -> None:
+        self._weights, self._loading = Path(weights) if weights else None, Lock()
+        self._source: _BuiltIn | OnnxFile
+        if name in BUILT_IN:
+            self._source, self.side = BUILT_IN[name], convnets.SIDE
+            self.spec = NetworkSpec(name, f"{name} {self._source.checkpoint.revision} {RECIPE}")
+        elif name.lower().endswith(".json"):
+            self._source = OnnxFile(Path(name))
+            self.side = self._source.description.size
+            self.spec = NetworkSpec(str(Path(name).absolute()), f"{self._source.digest} {RECIPE}")
+        else:
+            raise ToonfitError(
+                f"There is no network {name!r}. Choose from {', '.join(BUILT_IN)}, "
+                "or give a .json file that describes an ONNX file."
+            )
+        self._glance_side = BUILT_IN[name].glance_side if name in BUILT_IN else self.side
+        self._cache = VectorCache(self.spec.revision)
+
+    @classmethod
+    def matching(
+        cls, spec: NetworkSpec, owner: object, name: str | None, weights: str | PathLike[str] | None
+    ) -> "Encoder":
+        """The network that made the stored `owner`. The user may `name` it, since an ONNX file can move."""
+        encoder = cls(name or spec.name, weights)
+        if encoder.spec.revision != spec.revision:
+            other = "another version of it" if encoder.spec.name == spec.name else encoder.spec.name
+            raise ToonfitError(f"{owner} was made with the network {spec.name}, and this is {other}.")
+        return encoder
+
+    def __call__(self, image: Pixels, *, glance: bool = False) -> Floats:
+        """The unit vector of an RGB picture of any shape. A `glance` is quicker, if the network can take less."""
+        square = _squared(image, self._glance_side if glance else self.side)
+        return self._cache.fetch(square, lambda: unit(self._run()(square)[0]))
+
+    def subject_of(self, vectors: Floats) -> Floats:
+        """The part of vectors that tells what the subject is, where the network keeps its surroundings apart."""
+        parts = self._source.parts if isinstance(self._source, _BuiltIn) else 1
+        return unit(vectors[..., : vectors.shape[-1] // parts])
+
+    def maps(self, image: Pixels) -> Floats:
+        """The last feature maps, (channels, rows, columns)."""
+        return self._run()(_squared(image, self.side))[1]
+
+    def filters(self) -> Floats:
+        """The first layer's weights, (filters, 3, rows, columns) in RGB."""
+        source = self._source
+        if isinstance(source, OnnxFile):
+            return source.filters()
+        return load_tensors(source.checkpoint, local_file(source.checkpoint, self._weights))[source.first_layer]
+
+    def _run(self) -> Forward:
+        with self._loading:
+            return self._loaded
+
+    @cached_property
+    def _loaded(self) -> Forward:
+        return self._source.load() if isinstance(self._source, OnnxFile) else self._source.load(self._weights)
+
+
+def _squared(image: Pixels, side: int) -> Pixels:
+    """Stretched rather than cropped, so that nothing at the edges is lost."""
+    return np.asarray(Image.fromarray(image).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3))

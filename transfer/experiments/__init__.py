@@ -1,0 +1,1 @@
+"""Metrics and learning-curve experiments."""
