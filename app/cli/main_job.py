@@ -31,6 +31,7 @@ Outlines = Annotated[
     Path | None, Option(metavar="TRUTH", help="True outlines of some photos, in any format that evaluate reads.")
 ]
 MaxInstances = Annotated[int | None, Option(min=1, metavar="N", help="Keep at most this many objects in a photo.")]
+Fast = Annotated[bool, Option("--fast", help="Skip the edge network and the refinement: quicker and rougher.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Localize on this dask.distributed cluster.")]
 
 
@@ -74,6 +75,7 @@ def run(
     outlines: Outlines = None,
     min_score: options.MinScore = MIN_SCORE,
     max_instances: MaxInstances = None,
+    fast: Fast = False,
     weights: options.Weights = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
@@ -104,6 +106,7 @@ def run(
             outlines=outlines,
             min_score=min_score,
             max_instances=max_instances,
+            fast=fast,
             weights=weights,
             seed=seed,
             jobs=jobs,
@@ -180,6 +183,7 @@ def localize(
     output: options.OutputFolder,
     min_score: options.MinScore = MIN_SCORE,
     max_instances: MaxInstances = None,
+    fast: Fast = False,
     weights: options.Weights = None,
     jobs: options.Jobs = None,
     scheduler: Scheduler = None,
@@ -201,6 +205,7 @@ def localize(
             output,
             min_score=min_score,
             max_instances=max_instances,
+            fast=fast,
             weights=weights,
             jobs=jobs,
             scheduler=scheduler,

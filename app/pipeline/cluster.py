@@ -11,6 +11,7 @@ from typing import Any
 from toonfit.base.errors import ToonfitError
 from toonfit.parallel import ahead, one_core_each
 from toonfit.pipeline.locator import Locator, Outcome, Search, Task, failure
+from toonfit.progress import log_note
 
 try:
     import distributed
@@ -56,7 +57,7 @@ def _checked(locator: Locator, root: Path, release: str) -> Locator:
         raise ToonfitError(f"it has toonfit {version('toonfit')}, not {release}. Install one release on all.")
     if not root.is_dir():
         raise ToonfitError(f"it cannot see {root}. Mount the photos at the same path on every machine.")
-    locator.extractor()
+    locator.prepare(log_note)
     return locator
 
 

@@ -71,7 +71,7 @@ class Feedback:
         self, drawings: Drawings, photos: PhotoList, resources: Resources, progress: Progress, notify: Notify
     ) -> Model:
         model = drawings.model
-        extractor = memoized(Locator.of(model, 0, None, resources.weights).extractor())
+        extractor = memoized(Locator.of(model, self._results.manifest.settings, resources.weights).extractor())
         with workers(resources.jobs) as map_fn:
             if self.is_unlearned(drawings):
                 model = drawings.rebuilt(extractor, watched(map_fn, progress, f"Learning {model.label} from drawings"))

@@ -13,7 +13,7 @@ from toonfit.io.images import Source, UnreadableError
 from toonfit.io.listing import PhotoList, find_photos
 from toonfit.io.paths import StrPath, as_text, path_of
 from toonfit.parallel import one_core_each, workers
-from toonfit.pipeline.locator import Locator, Models, Outcome, Search
+from toonfit.pipeline.locator import Locator, Models, Outcome, Search, search_settings
 from toonfit.pipeline.recording import Recording, checksums_of
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.store.provenance import Provenance, relearned_in
@@ -29,6 +29,7 @@ def localize(
     *,
     min_score: float = DEFAULT_MIN_SCORE,
     max_instances: int | None = None,
+    fast: bool = False,
     weights: StrPath | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -42,7 +43,7 @@ def localize(
     """
     check_output_folder(output, RESULTS_KIND)
     listed = photos if isinstance(photos, PhotoList) else find_photos(photos, exclude=[output])
-    locator = Locator.of(models, min_score, max_instances, weights)
+    locator = Locator.of(models, search_settings(min_score, max_instances, fast), weights)
     return write_results(listed, locator, output, None, jobs, scheduler, progress, notify)
 
 
@@ -57,7 +58,10 @@ def write_results(
     notify: Notify,
 ) -> Results:
     recover(Path(output))
-    with _searching(locator, listed.root, jobs, scheduler) as search, owned_folder(output, RESULTS_KIND) as folder:
+    with (
+        _searching(locator, listed.root, jobs, scheduler, notify) as search,
+        owned_folder(output, RESULTS_KIND) as folder,
+    ):
         if (relearned := relearned_in(folder)) and relearned.checksums != checksums_of(locator.models):
             with staging_in(folder) as staging:
                 Recording(staging, listed, locator, provenance)
@@ -79,17 +83,21 @@ def localize_photo(
     *,
     min_score: float = DEFAULT_MIN_SCORE,
     max_instances: int | None = None,
+    fast: bool = False,
     weights: StrPath | None = None,
 ) -> PhotoResult:
     """Search one file, or one grey, RGB or RGBA array, on one core. It writes nothing."""
-    locator = Locator.of(models, min_score, max_instances, weights)
+    locator = Locator.of(models, search_settings(min_score, max_instances, fast), weights)
     name = "" if isinstance(photo, np.ndarray) else as_text(Path(photo).name)
     with one_core_each:
+        locator.prepare(log_note)
         return locator.search(name, photo)[0]
 
 
 @contextmanager
-def _searching(locator: Locator, root: Path, jobs: int | None, scheduler: str | None) -> Iterator[Search]:
+def _searching(
+    locator: Locator, root: Path, jobs: int | None, scheduler: str | None, notify: Notify
+) -> Iterator[Search]:
     """Whatever would fail for every photo fails here, before earlier results are touched."""
     if scheduler:
         from toonfit.pipeline.cluster import cluster_search
@@ -97,7 +105,7 @@ def _searching(locator: Locator, root: Path, jobs: int | None, scheduler: str | 
         with cluster_search(scheduler, locator, root) as search:
             yield search
     else:
-        locator.extractor()
+        locator.prepare(notify)
         with workers(jobs) as map_fn:
             yield partial(map_fn, locator)
 

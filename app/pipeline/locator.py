@@ -15,7 +15,8 @@ from toonfit.features.maps import Extractor
 from toonfit.io.images import Picture, Source, UnreadableError
 from toonfit.io.paths import StrPath, as_text
 from toonfit.landmarks.model import Model
-from toonfit.pipeline.searching import search_photo
+from toonfit.pipeline.searching import prepare, search_photo
+from toonfit.progress import Notify
 from toonfit.store.model_file import ModelSource, as_model
 from toonfit.store.results import PhotoResult, Settings
 from toonfit.viz.overlay import Canvas
@@ -44,8 +45,7 @@ class Locator:
     weights: Path | None
 
     @classmethod
-    def of(cls, models: Models, min_score: float, max_instances: int | None, weights: StrPath | None) -> "Locator":
-        check_settings(min_score, max_instances)
+    def of(cls, models: Models, settings: Settings, weights: StrPath | None) -> "Locator":
         listed = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
         loaded = tuple(map(as_model, listed))
         if not loaded:
@@ -55,7 +55,7 @@ class Locator:
             raise ToonfitError(f"{count} models are named {label}. Rename one: toonfit learn --from MODEL --name NAME.")
         if len({model.features.kind for model in loaded}) > 1:
             raise ToonfitError("Deep and classic models cannot share a run. Localize with each kind apart.")
-        return cls(loaded, Settings(float(min_score), max_instances), None if weights is None else Path(weights))
+        return cls(loaded, settings, None if weights is None else Path(weights))
 
     def extractor(self) -> Extractor:
         """Opened once in each process."""
@@ -67,6 +67,11 @@ class Locator:
                     "Carry it over: toonfit learn --from MODEL -o NEW_MODEL."
                 )
         return extractor
+
+    def prepare(self, notify: Notify) -> None:
+        """Open every network that the search needs, so that a missing one fails before any photo is read."""
+        self.extractor()
+        prepare(self.models, self.settings, self.weights, notify)
 
     def search(self, name: str, source: Source, stamp: str = "") -> tuple[PhotoResult, Picture]:
         """Read and search one photo. Returns its result and the reduced picture that was searched."""
@@ -89,11 +94,13 @@ class Locator:
         return Outcome(result, canvas.jpeg())
 
 
-def check_settings(min_score: float, max_instances: int | None) -> None:
+def search_settings(min_score: float, max_instances: int | None, fast: bool) -> Settings:
+    """Validate the search options, and cast them to plain Python numbers."""
     if not 0 <= min_score <= 1:
         raise ToonfitError(f"The minimum score must be from 0 to 1, not {min_score}.")
     if max_instances is not None and max_instances < 1:
         raise ToonfitError(f"The most instances must be at least 1, not {max_instances}.")
+    return Settings(float(min_score), None if max_instances is None else int(max_instances), bool(fast))
 
 
 def failure(task: Task, reason: str) -> Outcome:

@@ -72,6 +72,7 @@ def relearn_folder(
             staging,
             min_score=settings.min_score,
             max_instances=settings.max_instances,
+            fast=settings.fast,
             weights=resources.weights,
             jobs=resources.jobs,
             progress=progress,

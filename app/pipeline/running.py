@@ -19,7 +19,7 @@ from toonfit.parallel import workers
 from toonfit.pipeline.feedback import Feedback, Resources
 from toonfit.pipeline.learning import as_label, extractor_for, learn_from_drawings, learn_from_photos
 from toonfit.pipeline.localizing import write_results
-from toonfit.pipeline.locator import Locator, check_settings
+from toonfit.pipeline.locator import Locator, search_settings
 from toonfit.pipeline.pool import advice_in, read_pool
 from toonfit.pipeline.recording import checksums_of
 from toonfit.progress import Note, Notify, Progress, log_note, silent
@@ -42,6 +42,7 @@ def run(
     outlines: StrPath | None = None,
     min_score: float = DEFAULT_MIN_SCORE,
     max_instances: int | None = None,
+    fast: bool = False,
     weights: StrPath | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -53,7 +54,7 @@ def run(
 
     If `output` holds relearned models, they are kept, or learned anew with the review if drawings or options changed.
     """
-    check_settings(min_score, max_instances)
+    settings = search_settings(min_score, max_instances, fast)
     check_output_folder(output, RESULTS_KIND)
     listed = find_photos(photos, exclude=[drawings, output])
     sheets = find_drawings(drawings, exclude=[listed.root, output])
@@ -78,7 +79,7 @@ def run(
     models, provenance = _phase_two(
         drawn, extractor, brief, listed, Path(output), Resources(weights, seed, jobs), progress, notify
     )
-    locator = Locator.of(models, min_score, max_instances, weights)
+    locator = Locator.of(models, settings, weights)
     return write_results(listed, locator, output, provenance, jobs, scheduler, progress, notify)
 
 

@@ -13,9 +13,14 @@ from toonfit.inference.scene import SCENE_SIDE, Scene
 from toonfit.inference.search import find_instances
 from toonfit.io.images import Picture, Source, read_photo
 from toonfit.landmarks.model import Model
+from toonfit.progress import Notify
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult, Settings
 
 OUTLINE_TOLERANCE = 0.3  # pixels of the searched image by which dropping a point may move an outline
+
+
+def prepare(models: Sequence[Model], settings: Settings, weights: Path | None, notify: Notify) -> None:
+    """Open what the search needs besides the feature extractor, before the first photo."""
 
 
 def search_photo(

@@ -65,6 +65,7 @@ class PhotoResult(Struct, frozen=True):
 class Settings(Struct, frozen=True):
     min_score: Score
     max_instances: int | None
+    fast: bool = True  # folders from before this setting were searched that way
 
 
 class ModelCopy(Struct, frozen=True):
