@@ -1,6 +1,7 @@
 """Vectors kept between runs under the pixels that gave them, so that a renamed or copied photo costs nothing."""
 
 import hashlib
+import inspect
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -10,18 +11,20 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Pixels
 from toonfit.base.cache import cache_directory
+from toonfit.features import dinov2, network
+from toonfit.recognition.networks import convnets
 
 KEPT_BYTES = 512 << 20  # for each network: 350,000 of DINOv2-small's vectors. The oldest go first
 PATIENCE = 1  # seconds to wait for another process; computing again is soon cheaper
-_NUMERICS = ("convnets.py", "dinov2.py", "network.py")  # tuning these moves vectors a little, with no new revision
+_NUMERICS = (convnets, dinov2, network)  # tuning these moves vectors a little, with no new revision
 
 
 class VectorCache:
     """Safe across threads and processes. A cache that is busy, full or damaged only costs time."""
 
-    def __init__(self, network: str) -> None:
-        self.path = cache_directory() / f"vectors-{hashlib.sha256(network.encode()).hexdigest()[:16]}.sqlite"
-        self._code = hashlib.sha256(b"".join(Path(__file__).with_name(name).read_bytes() for name in _NUMERICS))
+    def __init__(self, revision: str) -> None:
+        self.path = cache_directory() / f"vectors-{hashlib.sha256(revision.encode()).hexdigest()[:16]}.sqlite"
+        self._code = hashlib.sha256(b"".join(Path(inspect.getfile(module)).read_bytes() for module in _NUMERICS))
 
     def fetch(self, image: Pixels, compute: Callable[[], Floats]) -> Floats:
         """The vector of a square picture. It is rounded to 16 bits, also when it is new, so that runs agree."""
