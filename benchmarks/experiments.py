@@ -14,15 +14,15 @@ from pathlib import Path
 from toonfit.cli.curve import numbers_in
 from toonfit.evaluation.curves.measuring import DRAWS, ROUNDS, WRONG_PERCENTS, experiments_in
 from toonfit.evaluation.curves.report import DRAWS_HEADER, summary_of, write_curve
-from toonfit.evaluation.curves.reproduction import Subject, curves_of, joined
+from toonfit.evaluation.curves.reproduction import ClassData, curves_of, joined
 from toonfit.io.listing import find_photos
 from toonfit.io.tables import read_table
 from toonfit.transfer.experiments.curves import Curve, Measurement
 
 
-def subject_in(folder: Path, drawings: Path) -> Subject:
+def subject_in(folder: Path, drawings: Path) -> ClassData:
     pool, test = ([photo.path for photo in find_photos(folder / part)] for part in ("pool", "test"))
-    return Subject(drawings / folder.name, pool, folder / "pool.json", test, folder / "test.json")
+    return ClassData(drawings / folder.name, pool, folder / "pool.json", test, folder / "test.json")
 
 
 def written(folder: Path, experiment: str, features: str) -> Curve:

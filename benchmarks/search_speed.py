@@ -20,7 +20,7 @@ from PIL import Image
 
 from toonfit import search
 from toonfit.parallel import one_core_each
-from toonfit.search.store import Entry, open_store
+from toonfit.search.store import IndexedPhoto, open_store
 
 SIZES = (1_000, 100_000)
 SHAPE = (1000, 14, 768)  # photos in one write, windows, depth
@@ -35,7 +35,10 @@ def build(path: Path, size: int) -> None:
         for start in range(len(store) - 1, size, len(vectors)):
             batch = vectors * random.choice(np.float32([-1, 1]), SHAPE[2])
             store.put(
-                [(Entry(f"{number}", "", 640, 480), one, one[:, :384]) for number, one in enumerate(batch, start)]
+                [
+                    (IndexedPhoto(f"{number}", "", 640, 480), one, one[:, :384])
+                    for number, one in enumerate(batch, start)
+                ]
             )
 
 

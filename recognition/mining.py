@@ -18,13 +18,13 @@ SMALLEST = 0.005  # of the photo: smaller regions are blurs, and all blurs look 
 
 
 @dataclass(frozen=True)
-class Group:
+class RegionCluster:
     photos: Ints  # most typical first
     regions: Ints  # each one's place among its photo's regions
     similarities: Floats  # to the mean of the group
 
 
-def mine(boxes: Sequence[Floats], vectors: Sequence[Floats]) -> list[Group]:
+def mine(boxes: Sequence[Floats], vectors: Sequence[Floats]) -> list[RegionCluster]:
     """The groups that recur most, best first, given each photo's boxes, best first, and their vectors."""
     if len(vectors) < 2:
         return []
@@ -40,7 +40,7 @@ def mine(boxes: Sequence[Floats], vectors: Sequence[Floats]) -> list[Group]:
     for photo, some in enumerate(np.split(looks, starts[1:])):
         support += (photos[seeds] != photo) * ((seed_looks @ some.T).max(axis=1) - ALIKE).clip(0)
 
-    groups: list[Group] = []
+    groups: list[RegionCluster] = []
     for seed in seeds[np.argsort(-support, kind="stable")][: min(SEEDS_TRIED, np.count_nonzero(support))]:
         if len(groups) == GROUPS or not free[seed]:
             continue
@@ -49,7 +49,7 @@ def mine(boxes: Sequence[Floats], vectors: Sequence[Floats]) -> list[Group]:
             continue
         similarities = looks[members] @ unit(looks[members].mean(axis=0))
         order = np.argsort(-similarities, kind="stable")
-        groups.append(Group(photos[members[order]], ranks[members[order]], similarities[order]))
+        groups.append(RegionCluster(photos[members[order]], ranks[members[order]], similarities[order]))
         for member in members:
             own = slice(starts[photos[member]], starts[photos[member]] + len(vectors[photos[member]]))
             free[own] &= overlaps(places[[member]], places[own])[0] < SAME_PLACE

@@ -16,7 +16,7 @@ from toonfit.base.geometry import unit
 from toonfit.pipeline.demo import copy_samples
 from toonfit.recognition import retrieval
 from toonfit.recognition.networks.encoders import NetworkSpec
-from toonfit.search.store import Entry, create_store, open_store
+from toonfit.search.store import IndexedPhoto, create_store, open_store
 
 
 @pytest.fixture(scope="module")
@@ -64,13 +64,13 @@ def test_strokes_are_a_query(tmp_path, samples):
 
 def test_only_new_changed_and_gone_photos_are_touched(tmp_path, colours):
     photos = tmp_path / "photos"
-    assert search.index(photos, colours) == search.Indexed(added=0, removed=0, total=3)
+    assert search.index(photos, colours) == search.IndexUpdate(added=0, removed=0, total=3)
     save(tmp_path / "more" / "red.png", stripes("red", "blue"))
-    assert search.index(tmp_path / "more", colours) == search.Indexed(added=1, removed=0, total=4)
+    assert search.index(tmp_path / "more", colours) == search.IndexUpdate(added=1, removed=0, total=4)
     save(photos / "green.png", stripes("blue"))
     (photos / "blue.png").unlink()
     shutil.rmtree(tmp_path / "more")  # a folder that is not given may be on a drive that is not plugged in
-    assert search.index(photos, colours) == search.Indexed(added=1, removed=1, total=3)
+    assert search.index(photos, colours) == search.IndexUpdate(added=1, removed=1, total=3)
     assert names(search.query(colours, stripes("blue"))[0]) == ["green.png", "red.png", "red.png"]
 
 
@@ -109,7 +109,7 @@ def test_the_scan_of_codes_finds_what_exact_search_finds(tmp_path):
     photos = unit(random.standard_normal((1500, len(retrieval.WINDOWS), 64), np.float32))
     create_store(tmp_path / "index", NetworkSpec("", ""))
     with open_store(tmp_path / "index") as store:
-        store.put([(Entry(str(number), "", 1, 1), windows, windows) for number, windows in enumerate(photos)])
+        store.put([(IndexedPhoto(str(number), "", 1, 1), windows, windows) for number, windows in enumerate(photos)])
         for number in (0, 127, 128, 1023, 1499):
             query = unit(photos[number, [number % 14]] + 0.07 * random.standard_normal(64))
             nearest = store.nearest(query, 3)

@@ -1,8 +1,18 @@
 """Classifying pictures, or the instances that `localize` found, on frozen network features."""
 
-from toonfit.classify.evaluation import Evaluation, StyleMatrix, evaluate, styles
+from toonfit.classify.evaluation import ClassifierEvaluation, StyleMatrix, evaluate, styles
 from toonfit.classify.model import Classifier, load
 from toonfit.classify.prediction import Prediction, predict
 from toonfit.classify.training import train
 
-__all__ = ["Classifier", "Evaluation", "Prediction", "StyleMatrix", "evaluate", "load", "predict", "styles", "train"]
+__all__ = [
+    "Classifier",
+    "ClassifierEvaluation",
+    "Prediction",
+    "StyleMatrix",
+    "evaluate",
+    "load",
+    "predict",
+    "styles",
+    "train",
+]

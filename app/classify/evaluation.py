@@ -13,7 +13,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import Examples, gather
 from toonfit.classify.model import Classifier
 from toonfit.classify.prediction import PRESENT, open_classifier, scored
-from toonfit.classify.subjects import Subject, described
+from toonfit.classify.subjects import Sample, described
 from toonfit.classify.training import fit, open_encoder, within_limit
 from toonfit.io.paths import StrPath, absolute
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
@@ -22,11 +22,11 @@ from toonfit.viz.sheets import check_picture, write_matrix
 
 ALL_STYLES, OTHER_STYLES = "all styles", "the other styles"
 
-_Pairs = list[tuple[Subject, Floats]]
+_Pairs = list[tuple[Sample, Floats]]
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class ClassifierEvaluation:
     examples: int
     accuracy: float  # the share of examples whose labels are all right
     mean_average_precision: float
@@ -51,7 +51,7 @@ def evaluate(
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = log_note,
-) -> Evaluation:
+) -> ClassifierEvaluation:
     """Score a classifier on examples labelled as for `train`, and draw the confusion matrix in the PNG `picture`."""
     check_picture(picture)
     classifier, encoder = open_classifier(model, network, weights)
@@ -122,7 +122,7 @@ def _halves(pairs: _Pairs, folder: Path, seed: int) -> tuple[_Pairs, _Pairs]:
     return training, testing
 
 
-def _score(pairs: Iterable[tuple[Subject, Floats]], model: Classifier, notify: Notify) -> Evaluation:
+def _score(pairs: Iterable[tuple[Sample, Floats]], model: Classifier, notify: Notify) -> ClassifierEvaluation:
     from sklearn.metrics import average_precision_score
 
     answers = list(scored(pairs, model, notify))
@@ -143,4 +143,4 @@ def _score(pairs: Iterable[tuple[Subject, Floats]], model: Classifier, notify: N
         if label in precisions:
             precisions[label] = float(average_precision_score([label in one.labels for one, _ in answers], column))
     mean = sum(precisions.values()) / len(precisions)
-    return Evaluation(len(answers), right / len(answers), mean, precisions, confusion)
+    return ClassifierEvaluation(len(answers), right / len(answers), mean, precisions, confusion)

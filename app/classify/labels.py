@@ -13,7 +13,7 @@ from xml.etree.ElementTree import ParseError
 from defusedxml.ElementTree import parse
 
 from toonfit.base.errors import ToonfitError
-from toonfit.classify.subjects import Subject, found_in
+from toonfit.classify.subjects import Sample, found_in
 from toonfit.io.images import Source
 from toonfit.io.inputs import as_list
 from toonfit.io.listing import find_drawings, find_photos
@@ -38,12 +38,12 @@ def is_results(path: object) -> bool:
     return isinstance(path, str | os.PathLike) and all(Path(path, n).is_file() for n in (RESULTS_FILE, MANIFEST_FILE))
 
 
-def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[Subject]:
+def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[Sample]:
     if isinstance(examples, Mapping):
         if labels:
             raise ToonfitError("Give the labels either as the keys of the examples or as a file, not both.")
         return [
-            Subject(f"{label} {number}", source, (label,))
+            Sample(f"{label} {number}", source, (label,))
             for label, sources in examples.items()
             for number, source in enumerate(as_list(sources), 1)
         ]
@@ -54,9 +54,9 @@ def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[S
     return [subject for folder in folders for subject in _from_subfolders(folder, notify)]
 
 
-def _subjects_in(folder: StrPath, notify: Notify) -> list[Subject]:
+def _subjects_in(folder: StrPath, notify: Notify) -> list[Sample]:
     if not is_results(folder):
-        return [Subject(name, path) for name, path in find_drawings(folder)]
+        return [Sample(name, path) for name, path in find_drawings(folder)]
     results = open_results(folder)
     photos = (reviewed.result for reviewed in Corrections(results) if reviewed.verdict != "rejected")
     subjects = list(found_in(results, photos, notify))
@@ -65,7 +65,7 @@ def _subjects_in(folder: StrPath, notify: Notify) -> list[Subject]:
     return subjects
 
 
-def _from_subfolders(folder: StrPath, notify: Notify) -> list[Subject]:
+def _from_subfolders(folder: StrPath, notify: Notify) -> list[Sample]:
     """If no picture is in a subfolder, the class is the folder itself, or an instance's model."""
     subjects = _subjects_in(folder, notify)
     nested = [replace(one, labels=(_tidy(one.name.partition("/")[0]),)) for one in subjects if "/" in one.name]
@@ -78,7 +78,7 @@ def _from_subfolders(folder: StrPath, notify: Notify) -> list[Subject]:
     return nested
 
 
-def _from_table(subjects: list[Subject], path: Path, notify: Notify) -> list[Subject]:
+def _from_table(subjects: list[Sample], path: Path, notify: Notify) -> list[Sample]:
     table = _read_voc(path) if path.is_dir() or path.suffix.lower() == ".xml" else _read_csv(path)
     names, spellings = list(table), dict[str, str]()
     for label in (label for entry in table.values() for some in entry.values() for label in some):

@@ -11,7 +11,7 @@ from toonfit.base.arrays import Floats
 from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import is_results
 from toonfit.classify.model import Classifier, load
-from toonfit.classify.subjects import Subject, crops_of, described, found_in, with_shape
+from toonfit.classify.subjects import Sample, crops_of, described, found_in, with_shape
 from toonfit.io.files import atomic_write, check_output_file, owned_folder
 from toonfit.io.inputs import Sources, named, paths_in
 from toonfit.io.listing import find_drawings
@@ -57,7 +57,7 @@ def predict(
         _check_table(output)
     classifier, encoder = open_classifier(model, network, weights)
 
-    def label(subjects: Sequence[Subject]) -> list[tuple[Subject, Prediction]]:
+    def label(subjects: Sequence[Sample]) -> list[tuple[Sample, Prediction]]:
         pairs = described(subjects, encoder, classifier.augmented, jobs, progress, notify)
         return [(one, _prediction(one, scores, classifier)) for one, scores in scored(pairs, classifier, notify)]
 
@@ -71,7 +71,7 @@ def predict(
             _record(results, [prediction for _, prediction in answers])
     else:
         listed = named(photos, find_drawings, apart=picture)
-        answers = label([Subject(name, listed.source(name)) for name in listed.names])
+        answers = label([Sample(name, listed.source(name)) for name in listed.names])
 
     predictions = [prediction for _, prediction in answers]
     if output is not None:
@@ -89,8 +89,8 @@ def open_classifier(
 
 
 def scored(
-    pairs: Iterable[tuple[Subject, Floats]], model: Classifier, notify: Notify
-) -> Iterator[tuple[Subject, Floats]]:
+    pairs: Iterable[tuple[Sample, Floats]], model: Classifier, notify: Notify
+) -> Iterator[tuple[Sample, Floats]]:
     """Each subject with the score of each of the model's labels."""
     layouts, told = {space.layout for space in model.shapes}, False
     for subject, views in pairs:
@@ -103,7 +103,7 @@ def scored(
         yield subject, classifiers.scores(model.layers, vectors, model.several)
 
 
-def _prediction(subject: Subject, scores: Floats, model: Classifier) -> Prediction:
+def _prediction(subject: Sample, scores: Floats, model: Classifier) -> Prediction:
     order = np.argsort(-scores, kind="stable")
     chosen = order[scores[order] >= PRESENT] if model.several else order[:1]
     labels = tuple(model.labels[place] for place in chosen)
@@ -140,7 +140,7 @@ def _record(results: Results, predictions: Iterable[Prediction]) -> None:
     write_report(results)
 
 
-def _draw_least_sure(path: StrPath, answers: Sequence[tuple[Subject, Prediction]]) -> None:
+def _draw_least_sure(path: StrPath, answers: Sequence[tuple[Sample, Prediction]]) -> None:
     """A row for each answer."""
     rows: dict[tuple[str, ...], list[Tile]] = {}
     for subject, one in sorted(answers, key=lambda answer: min(answer[1].scores, default=0)):

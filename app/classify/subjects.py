@@ -24,7 +24,7 @@ LONGEST_SIDE = 4096
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundInstance:
     number: int  # among its photo's instances, from 1
     box: tuple[float, float, float, float]  # left, top, right and bottom with the margin, as shares of the photo
     layout: str | None  # of its model's landmarks, if it has them all
@@ -33,14 +33,14 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Sample:
     name: str  # the picture's
     source: Source
     labels: tuple[str, ...] = ()
-    found: Found | None = None
+    found: FoundInstance | None = None
 
 
-def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Subject]:
+def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Sample]:
     """Each instance, labelled as its model is."""
     layouts = {label: (layout_of(model), len(model.names)) for label, model in results.models().items()}
     for photo in photos:
@@ -50,15 +50,15 @@ def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) ->
         for number, instance in enumerate(photo.instances, 1):
             layout, count = layouts.get(instance.label, (None, 0))
             points = np.array([(mark.x, mark.y) for mark in instance.landmarks])
-            found = Found(
+            found = FoundInstance(
                 number, _box(instance, photo), layout if len(points) == count else None, points, instance.mirrored
             )
-            yield Subject(photo.image, results.photo_path(photo.image), (instance.label,), found)
+            yield Sample(photo.image, results.photo_path(photo.image), (instance.label,), found)
 
 
 def described(
-    subjects: Sequence[Subject], encoder: Encoder, augmented: bool, jobs: int | None, progress: Progress, notify: Notify
-) -> Iterator[tuple[Subject, Floats]]:
+    subjects: Sequence[Sample], encoder: Encoder, augmented: bool, jobs: int | None, progress: Progress, notify: Notify
+) -> Iterator[tuple[Sample, Floats]]:
     """Each readable subject with its (views, depth) vectors. A photo is read once for all its instances."""
 
     def vectors(pixels: Pixels) -> Floats:
@@ -66,7 +66,7 @@ def described(
             return signed_power(np.array([encoder(view) for view in views_of(pixels)]))
         return encoder(pixels)[None]
 
-    def describe(group: list[Subject]) -> list[tuple[Subject, Floats]] | Note:
+    def describe(group: list[Sample]) -> list[tuple[Sample, Floats]] | Note:
         try:
             crops = crops_of(group, DETAIL * encoder.side)
         except UnreadableError as error:
@@ -79,7 +79,7 @@ def described(
             yield from group
 
 
-def crops_of(subjects: Sequence[Subject], side: int) -> list[Pixels]:
+def crops_of(subjects: Sequence[Sample], side: int) -> list[Pixels]:
     """The pixels of subjects that share a picture, each with a longer side of about `side` or more."""
     boxes = [subject.found.box if subject.found else (0, 0, 1, 1) for subject in subjects]
     smallest = min(max(right - left, bottom - top, 1e-6) for left, top, right, bottom in boxes)
@@ -87,7 +87,7 @@ def crops_of(subjects: Sequence[Subject], side: int) -> list[Pixels]:
     return [crop(picture.pixels, box) for box in boxes]
 
 
-def with_shape(views: Floats, subject: Subject, spaces: Sequence[ShapeSpace]) -> Floats:
+def with_shape(views: Floats, subject: Sample, spaces: Sequence[ShapeSpace]) -> Floats:
     """Append the shape's features. Where there are no such landmarks they are 0, which is the mean shape."""
     found = subject.found
     parts = [

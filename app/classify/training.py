@@ -9,7 +9,7 @@ from toonfit.base.arrays import Floats
 from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import Examples, gather
 from toonfit.classify.model import CLASSIFIER_FILE, Classifier
-from toonfit.classify.subjects import Subject, described, with_shape
+from toonfit.classify.subjects import Sample, described, with_shape
 from toonfit.io.paths import StrPath
 from toonfit.parallel import one_core_each
 from toonfit.progress import Notify, Progress, log_note, silent
@@ -60,7 +60,7 @@ def open_encoder(classifier: Method, network: str | None, weights: StrPath | Non
     return Encoder(network or DEFAULT_NETWORKS[classifier], weights)
 
 
-def within_limit(pairs: Iterable[tuple[Subject, Floats]], count: int) -> list[tuple[Subject, Floats]]:
+def within_limit(pairs: Iterable[tuple[Sample, Floats]], count: int) -> list[tuple[Sample, Floats]]:
     kept = []
     for subject, views in pairs:
         if count * views.size > MAX_VALUES:
@@ -71,7 +71,7 @@ def within_limit(pairs: Iterable[tuple[Subject, Floats]], count: int) -> list[tu
 
 
 def fit(
-    pairs: Sequence[tuple[Subject, Floats]],
+    pairs: Sequence[tuple[Sample, Floats]],
     network: NetworkSpec,
     method: Method,
     augmented: bool,
@@ -88,7 +88,7 @@ def fit(
     return Classifier(network, labels, several, augmented, spaces, layers, len(pairs))
 
 
-def labels_of(subjects: Sequence[Subject]) -> tuple[str, ...]:
+def labels_of(subjects: Sequence[Sample]) -> tuple[str, ...]:
     labels = tuple(sorted({label for subject in subjects for label in subject.labels}))
     if len({frozenset(subject.labels) for subject in subjects}) < 2:
         found = f"every readable example is {' and '.join(labels)}" if labels else "no readable example has one"
@@ -98,7 +98,7 @@ def labels_of(subjects: Sequence[Subject]) -> tuple[str, ...]:
     return labels
 
 
-def _shape_spaces(subjects: Sequence[Subject]) -> tuple[ShapeSpace, ...]:
+def _shape_spaces(subjects: Sequence[Sample]) -> tuple[ShapeSpace, ...]:
     groups = defaultdict(list)
     for subject in subjects:
         if subject.found and subject.found.layout:

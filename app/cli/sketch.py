@@ -12,7 +12,7 @@ from toonfit.cli.console import Notes, progress_bars
 from toonfit.progress import counted
 
 if TYPE_CHECKING:
-    from toonfit.sketch import Added
+    from toonfit.sketch import LibraryUpdate
 
 
 class RankingChoice(StrEnum):
@@ -136,7 +136,7 @@ def confirm(
     )
 
 
-def _summary(added: "Added", library: Path) -> str:
+def _summary(added: "LibraryUpdate", library: Path) -> str:
     albums = added.library.albums
     held = f"{counted(sum(album.examples for album in albums), 'example')} in {counted(len(albums), 'album')}"
     return f"Added {counted(added.examples, 'example')}. {library} holds {held}."

@@ -29,7 +29,7 @@ MINED_VALUES = 1 << 27  # of features held for mining: 1,100 photos by default. 
 
 
 @dataclass(frozen=True)
-class Member:
+class RecurringRegion:
     image: str
     region: int  # its row in the photo's boxes and features
     box: list[float]
@@ -37,10 +37,10 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Summary:
+class RegionsSummary:
     photos: int
     regions: int
-    recurring: list[list[Member]]  # the groups that recur most, each with its most typical member first
+    recurring: list[list[RecurringRegion]]  # the groups that recur most, each with its most typical member first
 
 
 def write(
@@ -54,7 +54,7 @@ def write(
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = log_note,
-) -> Summary:
+) -> RegionsSummary:
     """Write each photo's boxes, feature matrix and picture to the folder `output`, with the regions that recur.
 
     `draw_network` also draws the first layer's filters, and each photo's feature maps and first region's vector.
@@ -97,7 +97,7 @@ def write(
         recurring = _recurring(sample, listed, folder / "recurring.png")
         summary = {"version": VERSION, "network": proposer.encoder.spec, "recurring": recurring}
         write_bytes(folder / "summary.json", msgspec.json.format(msgspec.json.encode(summary)) + b"\n")
-    return Summary(done, total, recurring)
+    return RegionsSummary(done, total, recurring)
 
 
 def _line(name: str, stem: str, regions: Regions) -> bytes:
@@ -113,15 +113,15 @@ def _line(name: str, stem: str, regions: Regions) -> bytes:
     return msgspec.json.encode(record) + b"\n"
 
 
-def _recurring(sample: Sequence[tuple[str, Regions]], listed: Named, picture: Path) -> list[list[Member]]:
-    def tile(member: Member) -> Tile:
+def _recurring(sample: Sequence[tuple[str, Regions]], listed: Named, picture: Path) -> list[list[RecurringRegion]]:
+    def tile(member: RecurringRegion) -> Tile:
         pixels = read_photo(listed.source(member.image), PHOTO_SIDE).pixels
         return Tile(crop(pixels, by_name[member.image].shares[member.region]), f"{member.score:.2f}\n{member.image}")
 
     by_name = dict(sample)
     groups = [
         [
-            Member(sample[photo][0], region, sample[photo][1].boxes[region].tolist(), round(score, 4))
+            RecurringRegion(sample[photo][0], region, sample[photo][1].boxes[region].tolist(), round(score, 4))
             for photo, region, score in zip(*(a.tolist() for a in (g.photos, g.regions, g.similarities)), strict=True)
         ]
         for g in mine([one.shares for _, one in sample], [one.features for _, one in sample])

@@ -101,7 +101,7 @@ class Sketching:
             raise UnknownError(f"{name} is not one of the index's photos.")
         return path_of(Path(), name)
 
-    def _ranked(self, library: sketch.Library, query: Query) -> list[sketch.Ranked]:
+    def _ranked(self, library: sketch.Library, query: Query) -> list[sketch.RankedAlbum]:
         [answer] = sketch.query(library, query.arrays(), weights=self._weights, jobs=1, notify=lambda _: None)
         if answer.error:
             raise ToonfitError(answer.error)

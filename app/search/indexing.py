@@ -16,7 +16,7 @@ from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.retrieval import describe_windows
-from toonfit.search.store import Entry, create_store, open_store
+from toonfit.search.store import IndexedPhoto, create_store, open_store
 
 DEFAULT_NETWORK = "dinov2-small"
 DETAIL = 3  # pixels read for each that the network takes, so that the smallest window is still sharp
@@ -24,7 +24,7 @@ BATCH = 64  # photos in each write: all that an interruption loses
 
 
 @dataclass(frozen=True)
-class Indexed:
+class IndexUpdate:
     added: int  # new or changed
     removed: int
     total: int
@@ -39,7 +39,7 @@ def index(
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = log_note,
-) -> Indexed:
+) -> IndexUpdate:
     """Add files, folders, or a mapping of names to arrays to the index file `output`, which is made if it is new.
 
     Only new and changed photos are read. Those that have gone from a folder given here are taken out.
@@ -51,14 +51,14 @@ def index(
     with open_store(output) as store, workers(jobs) as map_fn:
         encoder, known = Encoder.matching(store.network, output, network, weights), store.stamps()
 
-        def describe(image: str) -> tuple[Entry, Floats, Floats] | Note:
+        def describe(image: str) -> tuple[IndexedPhoto, Floats, Floats] | Note:
             stamp = _stamp_of(sources[image])
             try:
                 picture = read_photo(sources[image], DETAIL * encoder.side)
             except UnreadableError as error:
                 return Note(str(error), unreadable=True)
             windows = describe_windows(picture.pixels, encoder)
-            return Entry(image, stamp, picture.width, picture.height), windows, encoder.subject_of(windows)
+            return IndexedPhoto(image, stamp, picture.width, picture.height), windows, encoder.subject_of(windows)
 
         folders = tuple(f"{as_text(absolute(path))}".rstrip(os.sep) + os.sep for path in paths_in(photos))
         gone = [image for image in known.keys() - sources.keys() if image.startswith(folders) and _is_gone(image)]
@@ -68,7 +68,7 @@ def index(
         while batch := list(islice(outcomes, BATCH)):
             store.put(batch)
             added += len(batch)
-        return Indexed(added, len(gone), len(store))
+        return IndexUpdate(added, len(gone), len(store))
 
 
 def _key(name: str, source: Source) -> str:

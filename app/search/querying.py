@@ -20,7 +20,7 @@ from toonfit.recognition.boxes import in_pixels
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.sketches.rendering import painted
 from toonfit.search.indexing import DETAIL
-from toonfit.search.store import Store, open_store
+from toonfit.search.store import SearchIndex, open_store
 from toonfit.sketch.reading import Drawing, checked_strokes, listed
 from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, Tile, check_picture, thumbnail, write_sheet
 
@@ -28,16 +28,16 @@ SCORED_AT_ONCE = 1 << 21  # values of vectors
 
 
 @dataclass(frozen=True)
-class Match:
+class SearchMatch:
     image: str  # its absolute path when it was indexed
     score: float  # 0 to 1
     box: tuple[float, ...]  # x, y, width and height of the window that is most like the query
 
 
 @dataclass(frozen=True)
-class Answer:
+class SearchResult:
     query: str
-    matches: list[Match]  # best first
+    matches: list[SearchMatch]  # best first
     error: str | None = None
 
 
@@ -57,7 +57,7 @@ def query(
     weights: StrPath | None = None,
     jobs: int | None = None,
     notify: Notify = log_note,
-) -> list[Answer]:
+) -> list[SearchResult]:
     """The `top` photos for each query, in the order given, drawn in the PNG `picture` if one is named.
 
     A query is a file, a folder, an array of pixels, or strokes as for `toonfit.sketch`. One that cannot be read has
@@ -72,9 +72,9 @@ def query(
         for (name, _), asked in zip(given, map_fn(lambda one: _describe(one[1], encoder), given), strict=True):
             if isinstance(asked, Note):
                 notify(asked)
-                answers.append(Answer(name, [], asked.text))
+                answers.append(SearchResult(name, [], asked.text))
                 continue
-            answers.append(Answer(name, _matches(store, asked, top, encoder)))
+            answers.append(SearchResult(name, _matches(store, asked, top, encoder)))
             if picture is not None and len(rows) < MOST_ROWS:
                 tiles = map(_tile, answers[-1].matches[: MOST_COLUMNS - 1])
                 rows.append([Tile(thumbnail(asked.pixels), f"query\n{name}"), *tiles])
@@ -107,7 +107,7 @@ def _describe(source: Drawing, encoder: Encoder) -> _Query | Note:
     return _Query(pixels, np.concatenate([parts[:1], retrieval.describe_wholes(pixels, encoder)]), parts)
 
 
-def _matches(store: Store, asked: _Query, top: int, encoder: Encoder) -> list[Match]:
+def _matches(store: SearchIndex, asked: _Query, top: int, encoder: Encoder) -> list[SearchMatch]:
     def match(photos: Floats) -> tuple[Floats, Ints]:
         if asked.parts is None:
             return retrieval.match_subject(subjects[0], encoder.subject_of(photos))
@@ -125,9 +125,9 @@ def _matches(store: Store, asked: _Query, top: int, encoder: Encoder) -> list[Ma
         for place in np.argsort(-scores, kind="stable")[:top]:
             entry = store.entry(int(numbers[place]))
             box = in_pixels(retrieval.WINDOWS[windows[place]], entry.width, entry.height)
-            matches.append(Match(entry.image, round(float(scores[place].clip(0, 1)), 4), tuple(box.tolist())))
+            matches.append(SearchMatch(entry.image, round(float(scores[place].clip(0, 1)), 4), tuple(box.tolist())))
     return matches
 
 
-def _tile(match: Match) -> Tile:
+def _tile(match: SearchMatch) -> Tile:
     return Tile(thumbnail(path_of(Path(), match.image)), f"{match.score:.2f}\n{match.image}")

@@ -32,14 +32,14 @@ CREATE TABLE codes (block INTEGER PRIMARY KEY, used BLOB NOT NULL, bits BLOB NOT
 """
 
 
-class Entry(NamedTuple):
+class IndexedPhoto(NamedTuple):
     image: str  # an absolute path, or the name of an array
     stamp: str  # by which a changed file is known
     width: int
     height: int
 
 
-class Store:
+class SearchIndex:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         name, revision = database.execute("SELECT name, revision FROM network").fetchone()
@@ -51,7 +51,7 @@ class Store:
     def stamps(self) -> dict[str, str]:
         return {str(image): stamp for image, stamp in self._database.execute("SELECT image, stamp FROM photos")}
 
-    def put(self, photos: Sequence[tuple[Entry, Floats, Floats]]) -> None:
+    def put(self, photos: Sequence[tuple[IndexedPhoto, Floats, Floats]]) -> None:
         """Add photos, or replace those of the same names, all or none. Each has its windows' vectors and subjects."""
         hasher = retrieval.Hasher(photos[0][2].shape[1])
         with self._writing():
@@ -83,10 +83,10 @@ class Store:
         rows = (self._database.execute("SELECT windows FROM vectors WHERE id = ?", (n,)) for n in numbers.tolist())
         return retrieval.from_bytes(b"".join(row.fetchone()[0] for row in rows), depth)
 
-    def entry(self, number: int) -> Entry:
+    def entry(self, number: int) -> IndexedPhoto:
         row = self._database.execute("SELECT image, stamp, width, height FROM photos WHERE id = ?", (number,))
         image, stamp, width, height = row.fetchone()
-        return Entry(str(image), stamp, int(width), int(height))
+        return IndexedPhoto(str(image), stamp, int(width), int(height))
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -125,7 +125,7 @@ def create_store(path: StrPath, network: NetworkSpec) -> None:
 
 
 @contextmanager
-def open_store(path: StrPath) -> Iterator[Store]:
+def open_store(path: StrPath) -> Iterator[SearchIndex]:
     if not Path(path).is_file():
         raise ToonfitError(f"There is no search index {path}.")
     try:
@@ -137,7 +137,7 @@ def open_store(path: StrPath) -> Iterator[Store]:
             if application != APPLICATION:
                 raise ToonfitError(f"{path} is not a toonfit search index.")
             check_version(path, version, VERSION)
-            yield Store(database)
+            yield SearchIndex(database)
     except sqlite3.OperationalError as error:
         raise ToonfitError(f"Cannot use the search index {path}: {' '.join(str(error).split())}.") from error
     except (sqlite3.DatabaseError, IndexError, TypeError, ValueError) as error:  # the rest come of damaged cells

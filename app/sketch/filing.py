@@ -31,7 +31,7 @@ _Example = tuple[Strokes, Floats, Floats]  # with its vectors and its MARQS feat
 
 
 @dataclass(frozen=True)
-class Added:
+class LibraryUpdate:
     examples: int
     library: Library
 
@@ -47,7 +47,7 @@ def add(
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = log_note,
-) -> Added:
+) -> LibraryUpdate:
     """Add sketches to an album, and attach `files` to it. The album and the library file are made if they are new.
 
     A sketch is a file, a folder, an array of pixels, or a list of strokes, each `[xs, ys]` or an array of shape
@@ -79,7 +79,7 @@ def add(
         albums |= {name: _extended(albums.get(name), name, some, attached) for name, some in examples.items()}
         grown = replace(known, albums=tuple(albums.values()))
         LIBRARY_FILE.save(grown, path)
-    return Added(len(filed), grown)
+    return LibraryUpdate(len(filed), grown)
 
 
 def confirm(
@@ -90,7 +90,7 @@ def confirm(
     network: str | None = None,
     weights: StrPath | None = None,
     notify: Notify = log_note,
-) -> Added:
+) -> LibraryUpdate:
     """Say which existing album a query was meant to find. The query becomes an example of it."""
     names = [one.name for one in load(library).albums]
     if _tidy(album) not in names:

@@ -8,7 +8,7 @@ from toonfit.base.arrays import Floats, Ints
 from toonfit.io.paths import StrPath
 from toonfit.recognition.networks.encoders import NetworkSpec
 from toonfit.recognition.sketches import marqs
-from toonfit.recognition.sketches.albums import Groups
+from toonfit.recognition.sketches.albums import Centroids
 from toonfit.recognition.sketches.strokes import Strokes
 from toonfit.store.archive import Archive
 
@@ -17,7 +17,7 @@ from toonfit.store.archive import Archive
 class Album:
     name: str
     files: tuple[str, ...]  # absolute paths; the files themselves stay where they are
-    groups: Groups
+    groups: Centroids
     features: Floats  # (examples, 4): MARQS's
     # The examples themselves, so that a later release can describe them anew: (example, stroke, x, y) for each point.
     points: Ints

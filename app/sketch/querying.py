@@ -24,15 +24,15 @@ Method = Literal["network", "marqs"]
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedAlbum:
     album: str
     score: float  # 0 to 1
     files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Answer:
-    albums: list[Ranked]  # best first
+class AlbumRanking:
+    albums: list[RankedAlbum]  # best first
     error: str | None = None
 
 
@@ -47,7 +47,7 @@ def query(
     weights: StrPath | None = None,
     jobs: int | None = None,
     notify: Notify = log_note,
-) -> list[Answer]:
+) -> list[AlbumRanking]:
     """All the albums, or the `top` ones, for each sketch in order, drawn in the PNG `picture` if one is named.
 
     Sketches are given as for `add`. One that is empty or unreadable has an answer with an `error` and no albums.
@@ -60,12 +60,12 @@ def query(
         raise ToonfitError(f"The method is network or marqs, not {method!r}.")
     score = _by_marqs(opened) if method == "marqs" else _by_network(opened, owner, network, weights)
 
-    def answer(sketch: Sketch | Note) -> Answer:
+    def answer(sketch: Sketch | Note) -> AlbumRanking:
         if isinstance(sketch, Note):
-            return Answer([], sketch.text)
+            return AlbumRanking([], sketch.text)
         scores = score(sketch.strokes)
         best = ((opened.albums[place], float(scores[place])) for place in np.argsort(-scores, kind="stable")[:top])
-        return Answer([Ranked(album.name, round(value, 4), album.files) for album, value in best])
+        return AlbumRanking([RankedAlbum(album.name, round(value, 4), album.files) for album, value in best])
 
     asked = list(read_sketches(sketches))
     for note in (one for one in asked if isinstance(one, Note)):
@@ -98,7 +98,7 @@ def _by_network(
     return score
 
 
-def _draw(path: StrPath, library: Library, asked: Sequence[Sketch | Note], answers: Sequence[Answer]) -> None:
+def _draw(path: StrPath, library: Library, asked: Sequence[Sketch | Note], answers: Sequence[AlbumRanking]) -> None:
     def tile(strokes: Strokes, caption: str) -> Tile:
         return Tile(drawn(strokes, TILE_SIDE, pen=0.015), caption)
 

@@ -15,12 +15,12 @@ AS_DRAWN = 0.06  # head start of the angle that the query was drawn at, since mo
 
 
 @dataclass(frozen=True)
-class Groups:
+class Centroids:
     means: Floats  # (groups, depth)
     counts: Ints
 
 
-def with_examples(groups: Groups | None, vectors: Floats) -> Groups:
+def with_examples(groups: Centroids | None, vectors: Floats) -> Centroids:
     """Each example starts a group. Past `MOST_GROUPS`, the two that lose least by it become one."""
     means, counts = (groups.means, groups.counts) if groups else (vectors[:0], np.zeros(0, int))
     for vector in vectors:
@@ -31,11 +31,11 @@ def with_examples(groups: Groups | None, vectors: Floats) -> Groups:
             pair = [ones[losses.argmin()], others[losses.argmin()]]
             means[pair[0]], counts[pair[0]] = np.average(means[pair], axis=0, weights=counts[pair]), counts[pair].sum()
             means, counts = np.delete(means, pair[1], axis=0), np.delete(counts, pair[1])
-    return Groups(means, counts)
+    return Centroids(means, counts)
 
 
 class Ranker:
-    def __init__(self, albums: Sequence[Groups]) -> None:
+    def __init__(self, albums: Sequence[Centroids]) -> None:
         means = np.array([np.average(album.means, axis=0, weights=album.counts) for album in albums], np.float32)
         self._shared = CENTRING * means.mean(axis=0)
         self._means = unit(means - self._shared)
