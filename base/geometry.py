@@ -51,9 +51,7 @@ def resample(ring: Points, count: int) -> Points:
 
 def directions(ring: Points, reach: int) -> Points:
     """Unit vectors along a ring, each from `reach` points back to `reach` points on."""
-    chords = np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0)
-    units: Points = chords / (np.linalg.norm(chords, axis=1, keepdims=True) + 1e-9)
-    return units
+    return unit(np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0))
 
 
 def turning(ring: Points, share: float) -> Floats:
@@ -74,9 +72,23 @@ def rings_of(mask: Mask) -> list[Points]:
     return sorted(rings, key=signed_area, reverse=True)
 
 
-def overlap(one: Mask, other: Mask) -> float:
-    """Intersection over union."""
-    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
+def iou_of_areas(shared: float, one: float, other: float) -> float:
+    """Intersection over union (IoU) of two regions, from their areas and that of their intersection. 0 if empty."""
+    return shared / (one + other - shared) if shared else 0.0
+
+
+def iou(one: Mask, other: Mask) -> float:
+    """IoU of two masks of one shape."""
+    return iou_of_areas(*(int(np.count_nonzero(mask)) for mask in (one & other, one, other)))
+
+
+def box_iou(first: Floats, second: Floats) -> Floats:
+    """IoU of each of (n, 4) boxes with each of (m, 4), as (n, m). A box is left, top, right and bottom."""
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    shared = sides.clip(0).prod(axis=2)
+    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second)]
+    table: Floats = shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-12)
+    return table
 
 
 def fill(rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:

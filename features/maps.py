@@ -31,11 +31,6 @@ class FeatureSpec:
     revision: str
     settings: str
 
-    @property
-    def recognises(self) -> bool:
-        """Whether features tell what kind of thing a cell is on. Edges and colours only tell what stands out."""
-        return self.kind == "deep"
-
 
 class Extractor(Protocol):
     """Safe to call from several threads. Each call uses one core."""

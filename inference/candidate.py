@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from toonfit.base.arrays import Affine, Floats, Mask, Points
-from toonfit.base.geometry import fill, overlap, rings_of, transform
+from toonfit.base.geometry import fill, iou, rings_of, transform
 from toonfit.features.maps import CELL
 from toonfit.features.views import View
 from toonfit.inference.facing import best_facing
-from toonfit.inference.outlining import TRUST, foreground_logits, on_landmarks, to_pixels
+from toonfit.inference.outlining import foreground_logits, on_landmarks, to_pixels
 from toonfit.inference.proposal import PoseHypothesis, Proposal, rotation_prior, turn_between
-from toonfit.inference.registration import Registration, register
+from toonfit.inference.registration import Registration, register, register_vote
 from toonfit.inference.scene import Scene
 from toonfit.inference.snapping import snap
 from toonfit.inference.voting import UPRIGHT, vote
@@ -23,7 +23,6 @@ from toonfit.landmarks.model import Model
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
 CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
 SURE = 0.9  # unless the first close-up reached this share of a typical score
-WIDER = 1.25  # times as far from its middle, a second close-up reaches where the first cut the thing off
 SNAP_DOUBT = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
 
 
@@ -71,13 +70,13 @@ def score_of(logit: float, quality: float) -> float:
 def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None = None) -> Candidate:
     """`free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one."""
     found = _examine(scene, model, proposal, free, known)
-    if known is not None or found.logit < 0 or not model.features.recognises:
+    if known is not None or found.logit < 0 or model.settings.widening == 1:
         return found
     cut = _cut_by_the_close_up(scene, found)
     if len(cut) < CELL:
         return found
     centre = transform(found.to_image, found.landmarks).mean(axis=0)
-    wider = np.vstack([proposal.extent, centre + (cut - centre) * WIDER])
+    wider = np.vstack([proposal.extent, centre + (cut - centre) * model.settings.widening])
     return _examine(scene, model, replace(proposal, extent=wider), free, None)
 
 
@@ -93,27 +92,31 @@ def _cut_by_the_close_up(scene: Scene, found: Candidate) -> Points:
 
 def _examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None) -> Candidate:
     close = _best_close_up(scene, model, proposal, free)
-    view, fit, window = close.view, close.fit, close.view.window
-    # Stiff springs keep each landmark on its part. Slack ones let the shape reach round an unusual pose or viewpoint.
-    edge_variance = replace(
-        model,
-        shape=replace(model.shape, edge_variance=model.shape.edge_variance * TRUST[model.features.kind].edge_variance),
-    )
-    reach = register(close.responses, edge_variance, fit.points, fit.pose.mirrored).points
-    logits = foreground_logits(model, view, close.responses, close.foreground, reach)
-    if known is None:
-        allowed = window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
-        mask = on_landmarks(to_pixels(view.pixels, logits, allowed, model.features), reach * CELL)
-    else:
-        mask = window.share(known, CELL) > 0.5
+    view, fit = close.view, close.fit
+    mask = _segment(scene, model, close, free) if known is None else view.window.share(known, CELL) > 0.5
     landmarks, confidence = _onto_outline(scene, model, close, mask)
     embedding = embed(view, mask)
     logit = evidence(model.presence, embedding, fit.score)
     # An outline is as good as its landmarks are sure, and as they and the foreground template agree with it.
     in_parts = cv2.resize(mask.astype(np.float32), close.foreground.shape[::-1], interpolation=cv2.INTER_AREA) > 0.5
     polygon = fill([fit.points[model.on_contour] * PARTS], in_parts.shape)
-    quality = float(np.sqrt(confidence.mean() * overlap(polygon, in_parts) * overlap(close.foreground > 0, in_parts)))
+    quality = float(np.sqrt(confidence.mean() * iou(polygon, in_parts) * iou(close.foreground > 0, in_parts)))
     return Candidate(view, mask, landmarks, confidence, fit.pose.mirrored, fit.score, embedding, logit, quality)
+
+
+def _segment(scene: Scene, model: Model, close: _CloseUp, free: Mask | None) -> Mask:
+    """Segment the registered instance in the close-up's pixels, within the free part of the photo."""
+    view, settings = close.view, model.settings
+    # Stiff springs keep each landmark on its part. Loose ones let the shape reach round an unusual pose or viewpoint.
+    loose = replace(model.shape, edge_variance=model.shape.edge_variance * settings.outline_variance)
+    points = register(close.responses, replace(model, shape=loose), close.fit.points, close.fit.pose.mirrored).points
+    allowed = view.window.share(np.ones(scene.image.shape[:2], bool) if free is None else free, CELL) > 0.5
+    if settings.refines_outline:
+        logits = foreground_logits(model, view, close.responses, close.foreground, points)
+        mask = to_pixels(view.pixels, logits, allowed, settings)
+    else:
+        mask = fill([points[model.on_contour] * CELL], allowed.shape) & allowed
+    return on_landmarks(mask, points * CELL)
 
 
 def _best_close_up(scene: Scene, model: Model, proposal: Proposal, free: Mask | None) -> _CloseUp:
@@ -139,14 +142,14 @@ def _level(angle: float) -> float:
 def _close_up(scene: Scene, model: Model, extent: Points, hypothesis: PoseHypothesis, free: Mask | None) -> _CloseUp:
     view = scene.close_up(extent, _level(hypothesis.angle) if model.freedom.turns else 0.0)
     responses, foreground = respond(view, model.fine)
+    foreground = model.settings.foreground_weight * foreground
     if free is not None:
         responses = responses * view.window.share(free, 1)[..., None]
     fits = [register(responses, model, view.window.from_image(hypothesis.points), hypothesis.mirrored)]
     # The overview is too coarse to be trusted on which way the thing faces.
     votes = vote(responses, model, UPRIGHT)
     for mirrored in sorted({pose.mirrored for _, pose in votes}):
-        _, pose = max((pair for pair in votes if pair[1].mirrored == mirrored), key=lambda pair: pair[0])
-        fits.append(register(responses, model, pose.apply(model.shape.mean), mirrored, rounds=3))
+        fits.append(register_vote(responses, model, [pair for pair in votes if pair[1].mirrored == mirrored], rounds=3))
     fit = best_facing(fits, model)
     return _CloseUp(view, responses, foreground, fit, fit.score * rotation_prior(hypothesis.angle))
 
@@ -158,7 +161,7 @@ def _onto_outline(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> tu
     place, cell = transform(to_image, fit.points), np.abs(to_image[:, :2]).max()
     in_frame = ((place > -cell) & (place < np.array(scene.image.shape[1::-1]) + cell)).all(axis=1)
     landmarks, confidence = registered.copy(), np.clip(fit.responses, 0, 1) * in_frame
-    if rings := rings_of(mask):
+    if model.settings.refines_outline and (rings := rings_of(mask)):
         snapped = snap(registered[contour], confidence[contour], rings[0], fit.pose.mirrored)
         landmarks[contour & in_frame] = snapped[in_frame[contour]]
     moved = ((landmarks - registered) ** 2).sum(axis=1) / (SNAP_DOUBT * CELL * fit.pose.scale + 1) ** 2

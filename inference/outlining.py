@@ -1,32 +1,18 @@
 """Growing an outline from registered landmarks: first on the grid of cell parts, then pixel by pixel."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
-from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View
 from toonfit.inference.colours import colour_logits
 from toonfit.inference.graphcut import cut
 from toonfit.inference.shape_prior import shape_prior
 from toonfit.landmarks.appearance.templates import by_cell
 from toonfit.landmarks.model import Model
+from toonfit.landmarks.settings import MethodSettings
 from toonfit.landmarks.shape.pose import radius, squared_distances
 
-
-class Trust(NamedTuple):
-    """How much each cue says."""
-
-    logits: float  # log odds of a pixel whose belief is 1
-    colour: float
-    shape: float  # outside the landmarks, against 1 for the foreground template
-    edge_variance: float  # times the variance of each edge, in the registration that the outline grows from
-
-
-# Classic features already hold colour, and are less sure of the foreground, so with them the shape says more.
-TRUST = {"deep": Trust(4.0, 3.0, 1.0, 8.0), "classic": Trust(2.0, 1.4, 3.0, 1.0)}
 SUPPORT_REACH = 0.4  # radii: a landmark's response speaks for cells this near it, which is what keeps legs and tails
 SUPPORT_WEIGHT = 0.8
 USUAL_SUPPORT = 0.65  # at the thing's edge
@@ -48,6 +34,9 @@ def foreground_logits(model: Model, view: View, responses: Floats, foreground: F
     The landmarks and the class's foreground template label the cells. A regression on this view alone then spreads
     the labels to cells that look the same.
     """
+    prior = shape_prior(model, points, responses, foreground)
+    if not model.settings.foreground_weight:
+        return prior
     rows, columns = view.seen.shape
 
     def in_parts(cells: Floats) -> Floats:
@@ -56,8 +45,7 @@ def foreground_logits(model: Model, view: View, responses: Floats, foreground: F
 
     away = squared_distances(view.window.centres(), points) / (2 * (SUPPORT_REACH * radius(points)) ** 2 + 1)
     support = np.clip((responses.reshape(rows * columns, -1) * np.exp(-away)).max(axis=1), 0, 1)
-    prior = shape_prior(model, points, responses, foreground)
-    prior *= np.where(prior < 0, TRUST[model.features.kind].shape, 1)
+    prior *= np.where(prior < 0, model.settings.shape_weight, 1)
     prior += SUPPORT_WEIGHT * in_parts(support - USUAL_SUPPORT)
     labels = by_cell(np.tanh(3 * (foreground + ROUGH_PRIOR * prior))).ravel()
     cells = view.features.cells.reshape(rows * columns, -1)
@@ -67,17 +55,18 @@ def foreground_logits(model: Model, view: View, responses: Floats, foreground: F
     return np.asarray((foreground + in_parts(own) + prior) / 2, np.float32)
 
 
-def to_pixels(pixels: Pixels, logits: Floats, allowed: Mask, features: FeatureSpec) -> Mask:
+def to_pixels(pixels: Pixels, logits: Floats, allowed: Mask, settings: MethodSettings) -> Mask:
     """Sharpen the belief with the picture's own colours and edges, by a graph cut."""
     if not allowed.any() or cv2.meanStdDev(pixels, mask=allowed.astype(np.uint8))[1].max() < BLANK:
         return np.zeros_like(allowed)
-    trust = TRUST[features.kind]
-    coarse = cv2.resize(trust.logits * logits, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    coarse = cv2.resize(settings.logit_scale * logits, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
     planes[0] *= LIGHTNESS
     pixel_logits = np.asarray(coarse, np.float32)
     for _ in range(COLOUR_ROUNDS):
-        pixel_logits = np.asarray(coarse + trust.colour * colour_logits(planes, pixel_logits * allowed), np.float32)
+        pixel_logits = np.asarray(
+            coarse + settings.colour_weight * colour_logits(planes, pixel_logits * allowed), np.float32
+        )
     planes = np.array([cv2.GaussianBlur(plane, (3, 3), 0.5) for plane in planes])
     steps = [(np.diff(planes, axis=axis) ** 2).sum(axis=0) for axis in (2, 1)]
     typical = float(EDGE_CONTRAST * np.sqrt(steps[0]).mean() + 0.5) ** 2

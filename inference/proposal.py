@@ -24,7 +24,6 @@ RUNNER_UP = 0.75  # of the best pose's votes
 SCRAP = 0.25  # of an instance's area
 MAYBE = -0.25  # the least foreground response of a cell that may be on a thing
 RIM = 3  # cell parts round an instance that its features spill into
-FOCUS = 0.6  # cells less like the thing than this share of the likest one are muted
 FIT_WEIGHT = 0.4  # the weight of the registration's score, beside the likeness
 DISTINCT = np.radians(40)  # nearer angles lead to the same registration
 
@@ -83,9 +82,9 @@ class ResponseMaps:
         """The best place for the model."""
         model, mean, to_image = self.model, self.model.shape.mean, self.overview.window.to_image
         responses = self.responses
-        if model.features.recognises:
+        if model.settings.focus:
             # The templates tell one part from another, and answer to any creature's head. Likeness says whose it is.
-            focus = np.clip(self.similarity / max(FOCUS * self.similarity.max(), 1e-6), 0, 1)
+            focus = np.clip(self.similarity / max(model.settings.focus * self.similarity.max(), 1e-6), 0, 1)
             responses = responses * focus[..., None] ** 2
         votes = vote(responses, model, ANY_ANGLE if model.freedom.turns else UPRIGHT)
         starts: list[Pose] = []
@@ -121,7 +120,8 @@ class ResponseMaps:
 
 def response_maps(overview: View, model: Model) -> ResponseMaps:
     similarity = overview.features.kinds @ model.presence.coarse_prototype * overview.seen
-    return ResponseMaps(model, overview, *respond(overview, model.coarse), similarity)
+    responses, foreground = respond(overview, model.coarse)
+    return ResponseMaps(model, overview, responses, model.settings.foreground_weight * foreground, similarity)
 
 
 def rotation_prior(angle: float) -> float:

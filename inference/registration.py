@@ -1,5 +1,6 @@
 """Registering the landmark MRF to a view's responses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +10,12 @@ from toonfit.base.compiled import kernel
 from toonfit.inference.propagation import Field, Solution, propagate
 from toonfit.inference.voting import scale_prior
 from toonfit.landmarks.model import Model, Shape
+from toonfit.landmarks.settings import DEEP
 from toonfit.landmarks.shape.pose import Pose, fit_pose
 
 CANDIDATES = 16  # what belief propagation handles in one vector
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
 LOCATION_RADII = 2.4  # a landmark this far from its expected place pays one half: the pairs say the rest
-PAIR_WEIGHT = 0.28  # under 1, since a landmark has many edges and they say much the same
 PAIR_CAP = 10.0  # a part far from its place costs no more than this on each edge
 GRID_VARIANCE = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
@@ -40,7 +41,7 @@ def register(responses: Floats, model: Model, start: Points, mirrored: bool, rou
     relative = np.asarray(responses / typical, np.float32)
     for _ in range(rounds):
         pose, expected = fit_shape(shape, points, mirrored, weights)
-        field = field_for(relative, shape, expected, pose.scale)
+        field = field_for(relative, shape, expected, pose.scale, pair_weight=model.settings.pair_weight)
         solution = propagate(field)
         points = _between_cells(field, solution)
         found = _responses_at(relative, points)
@@ -51,14 +52,24 @@ def register(responses: Floats, model: Model, start: Points, mirrored: bool, rou
     return Registration(points, pose, found * typical, float(score * typical * scale_prior(model, pose.scale)))
 
 
-def field_for(responses: Floats, shape: Shape, expected: Points, scale: float) -> Field:
+def register_vote(
+    responses: Floats, model: Model, votes: Iterable[tuple[float, Pose]], rounds: int = 2
+) -> Registration:
+    """Register the MRF starting from the mean shape in the pose with the strongest vote."""
+    _, pose = max(votes, key=lambda pair: pair[0])
+    return register(responses, model, pose.apply(model.shape.mean), pose.mirrored, rounds)
+
+
+def field_for(
+    responses: Floats, shape: Shape, expected: Points, scale: float, *, pair_weight: float = DEEP.pair_weight
+) -> Field:
     """The MRF for one expected shape. Each landmark's last candidate is its expected place, for when it is hidden."""
     expected, (first, second) = np.asarray(expected, np.float32), shape.edges.T
     candidates = np.repeat(expected[:, None], CANDIDATES, axis=1)
     unary = np.full((len(expected), CANDIDATES), -np.inf, np.float32)
     _best_cells(responses, RESPONSE_WEIGHT, 1 / (2 * (LOCATION_RADII * scale) ** 2 + GRID_VARIANCE), candidates, unary)
     unary[:, -1] = RESPONSE_WEIGHT * np.maximum(_responses_at(responses, expected), 0)
-    stiffness = (PAIR_WEIGHT / (shape.edge_variance * scale**2 + GRID_VARIANCE)).astype(np.float32)
+    stiffness = (pair_weight / (shape.edge_variance * scale**2 + GRID_VARIANCE)).astype(np.float32)
     return Field(candidates, unary, shape.edges, expected[second] - expected[first], stiffness, PAIR_CAP)
 
 

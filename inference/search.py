@@ -76,7 +76,7 @@ def _search(
             return
         proposal = left.propose()
         left = left.within(~proposal.cover)
-        guessing = first and not misses and (min_score < DEFAULT_MIN_SCORE or not model.features.recognises)
+        guessing = first and not misses and (min_score < DEFAULT_MIN_SCORE or model.settings.keeps_first_proposal)
         asked = FIRST_PROPOSAL_SCORE if first and not misses else FURTHER_PROPOSAL_SCORE
         if not guessing and proposal.score < asked * (1 if model.knows_photos else DRAWINGS_PROPOSAL_SHARE):
             yield score_of(min(proposal.logit, -1), 0), None
@@ -88,7 +88,7 @@ def _search(
         fits = not taken or found.fit > (TOUCHING_FIT if neighbour else FURTHER_FIT) * model.presence.fit
         if fits and found.score > 0 and (guessing or found.score >= DEFAULT_MIN_SCORE):
             yield found.score, found
-            if not model.features.recognises:  # it would go on to outline whatever stands out next
+            if len(taken) + 1 == model.settings.most_instances:
                 return
             mask = found.mask_in(scene)
             first, free = False, ~mask if free is None else free & ~mask

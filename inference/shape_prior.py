@@ -6,7 +6,7 @@ import numpy as np
 from toonfit.base.arrays import Floats, Points
 from toonfit.base.geometry import fill
 from toonfit.base.morphology import grow
-from toonfit.inference.registration import register
+from toonfit.inference.registration import register_vote
 from toonfit.inference.voting import UPRIGHT, vote
 from toonfit.landmarks.appearance.templates import PARTS, by_cell
 from toonfit.landmarks.model import Model
@@ -33,8 +33,8 @@ def shape_prior(model: Model, points: Points, responses: Floats, foreground: Flo
     inside = fill([ring * PARTS], foreground.shape).astype(np.uint8)
     cv2.polylines(inside, [np.floor(ring * PARTS).astype(np.int32)], True, 1)
     distance = cv2.distanceTransform(inside, cv2.DIST_L2, 3) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 3)
-    taught = model.knows_photos and model.features.recognises
-    crowded = _crowding(model, ring, responses, foreground) if model.features.recognises else 0.0
+    taught = model.knows_photos and model.settings.keeps_protrusions
+    crowded = _crowding(model, ring, responses, foreground) if model.settings.seeks_neighbours else 0.0
     # What lies lower than the whole thing is more likely its stand or its shadow than a part.
     above = np.arange(len(inside))[:, None] < PARTS * ring[:, 1].max()
     alone = np.where(above, LONE_REACH if taught else UNTAUGHT_REACH, UNDER_REACH)
@@ -52,6 +52,5 @@ def _crowding(model: Model, ring: Points, responses: Floats, foreground: Floats)
     if ((by_cell(foreground) > 0) & ~inside).sum() <= SURPLUS * inside.sum():
         return 0.0
     rest = responses * ~inside[..., None]
-    _, pose = max(vote(rest, model, UPRIGHT), key=lambda pair: pair[0])
-    second = register(rest, model, pose.apply(model.shape.mean), pose.mirrored)
+    second = register_vote(rest, model, vote(rest, model, UPRIGHT))
     return float(np.interp(second.score / model.presence.fit, NEIGHBOUR_FIT, (0, 1)))

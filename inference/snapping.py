@@ -1,5 +1,7 @@
 """Moving the contour landmarks onto the outline, in their order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from toonfit.base.arrays import Floats, Points
@@ -8,6 +10,7 @@ from toonfit.landmarks.shape.ordering import place_in_order
 from toonfit.landmarks.shape.pose import radius, squared_distances
 
 PLACES = 384
+FINE_SAMPLES = 2000  # round each ring, where a point takes the nearest
 LONGEST_STEP = 34
 REACH = 0.15  # radii: beyond it, a landmark's pull on its place grows no more
 UNSURE_PULL = 0.8  # that of a landmark with no confidence
@@ -26,6 +29,13 @@ def snap(points: Points, weights: Floats, outline: Points, mirrored: bool) -> Po
     places, _ = place_in_order(cost, expected, SPACING_WEIGHT, CHORD_WEIGHT * _cut_off(ring / size))
     snapped: Points = ring[places % PLACES]
     return snapped
+
+
+def snap_to_nearest(points: Points, rings: Sequence[Points]) -> Points:
+    """Move each point to the nearest position on any ring, regardless of order. Those already on a ring stay put."""
+    border = np.vstack([resample(ring, FINE_SAMPLES) for ring in rings])
+    nearest: Points = border[squared_distances(points, border).argmin(axis=1)]
+    return nearest
 
 
 def _cut_off(ring: Points) -> Floats:

@@ -16,13 +16,12 @@ SCALE_STEP = 1.28
 GIVE_CELLS = 0.5  # a voter may stand this far from its place, plus
 GIVE_RADII = 0.25  # this share of the radius,
 GIVE_COST = 0.35  # at this share of its response
-SIZE_POWER = 0.4
 USUAL_RADIUS = 6  # cells, in a close-up
 
 
 def scale_prior(model: Model, radius: float) -> float:
     """Edges and colours fit a small shape by chance almost anywhere, so with them a large one counts for more."""
-    return 1.0 if model.features.recognises else float((radius / USUAL_RADIUS) ** SIZE_POWER)
+    return float((radius / USUAL_RADIUS) ** model.settings.size_power)
 
 
 def vote(responses: Floats, model: Model, angles: Floats) -> list[tuple[float, Pose]]:

@@ -18,6 +18,7 @@ from toonfit.landmarks.appearance.training import training_sample, training_stat
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Example, Freedom, Model
 from toonfit.landmarks.outliers import find_outliers
+from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
 from toonfit.landmarks.shape.layout import lay_out
 from toonfit.landmarks.shape.named_points import Marks, refine_marks
 from toonfit.landmarks.shape.prior import learn_shape
@@ -32,6 +33,7 @@ def build_model(
     *,
     points: Marks = MappingProxyType({}),
     freedom: Freedom = Freedom(),  # noqa: B008
+    settings: MethodSettings | None = None,
     map_fn: MapFn = map,
 ) -> Model:
     """Correspond the figures' outlines, select landmarks, and learn their shape and templates.
@@ -40,12 +42,13 @@ def build_model(
     """
     if not figures:
         raise ToonfitError("There is no drawing to learn from.")
-    augmented = augment_figures(figures, extractor, map_fn)
+    custom_settings, settings = settings, settings or DEFAULT_SETTINGS[extractor.spec.kind]
+    augmented = augment_figures(figures, extractor, settings, map_fn)
     outlier = find_outliers(figures, augmented) & [not points.get(figure.name) for figure in figures]
     kept, views = list(compress(figures, ~outlier)), list(compress(augmented, ~outlier))
 
     layout = lay_out(kept, views, points)
-    positional = positional_covariance(extractor, map_fn)
+    positional = positional_covariance(extractor, settings, map_fn)
     examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points, positional)
     samples = list(map(training_sample, examples, views))
     statistics = training_statistics(samples, layout.flip_order, map_fn)
@@ -68,5 +71,6 @@ def build_model(
         shape=learn_shape(layout.mean, examples, np.ones(len(examples)), layout.on_contour),
         coarse=coarse,
         fine=fine,
-        presence=presence_from_drawings(extractor.spec, samples, kept),
+        presence=presence_from_drawings(settings, samples, kept),
+        custom_settings=custom_settings,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
 
 MAX_LANDMARKS = 128
 MAX_NAMED = 64  # half of them; the others hold the outline
@@ -74,6 +75,11 @@ class Model:
     coarse: Templates  # for a whole photo, where the thing has any size and angle
     fine: Templates  # for a close-up, where it is upright and fills the view
     presence: Presence
+    custom_settings: MethodSettings | None = None  # for experiments; a model file does not keep them
+
+    @property
+    def settings(self) -> MethodSettings:
+        return self.custom_settings or DEFAULT_SETTINGS[self.features.kind]
 
     @property
     def knows_photos(self) -> bool:

@@ -9,7 +9,7 @@ import pytest
 from skimage import data
 
 import toonfit
-from toonfit.base.geometry import fill, overlap, transform
+from toonfit.base.geometry import fill, iou, transform
 from toonfit.features.extractors import open_extractor
 from toonfit.inference.candidate import examine
 from toonfit.inference.proposal import response_maps
@@ -82,9 +82,7 @@ def test_a_turned_photo_gives_turned_landmarks(motorcycle, upright, quarters):
     (turned,) = found_in(np.rot90(MOTORCYCLE, quarters), motorcycle)
     pose = fit_pose(upright.landmarks, turned.landmarks, False)
     assert abs(pose.factor - (-1j) ** quarters) < 0.1
-    assert (
-        overlap(np.rot90(mask_of(upright, MOTORCYCLE), quarters), mask_of(turned, np.rot90(MOTORCYCLE, quarters))) > 0.8
-    )
+    assert iou(np.rot90(mask_of(upright, MOTORCYCLE), quarters), mask_of(turned, np.rot90(MOTORCYCLE, quarters))) > 0.8
 
 
 def test_the_same_input_gives_the_same_output(motorcycle, upright):
@@ -137,7 +135,7 @@ def test_a_close_up_that_cuts_the_thing_off_is_taken_again(motorcycle, upright):
     proposal = response_maps(photo.overview(), motorcycle).propose()
     middle = proposal.extent.mean(axis=0)
     tight = replace(proposal, extent=middle + 0.6 * (proposal.extent - middle))
-    assert overlap(examine(photo, motorcycle, tight, None).mask_in(photo), mask_of(upright, MOTORCYCLE)) > 0.88
+    assert iou(examine(photo, motorcycle, tight, None).mask_in(photo), mask_of(upright, MOTORCYCLE)) > 0.88
 
 
 def test_a_named_point_is_found_on_the_same_part_in_a_photo(motorcycle, upright):

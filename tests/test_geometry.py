@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from skimage.measure import points_in_poly
 
-from toonfit.base.geometry import compose, fill, invert, resample, rings_of, signed_area, transform
+from toonfit.base.geometry import box_iou, compose, fill, invert, iou, resample, rings_of, signed_area, transform
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -36,3 +36,14 @@ def test_a_map_composed_with_its_inverse_moves_nothing():
     rng = np.random.default_rng(0)
     affine, points = rng.normal(size=(2, 3)), rng.normal(size=(5, 2))
     assert np.allclose(transform(compose(invert(affine), affine), points), points)
+
+
+def test_the_iou_of_boxes_and_of_their_masks_is_the_share_of_pixels_in_both():
+    corners = np.sort(np.random.default_rng(0).integers(0, 12, (20, 2, 2)), axis=1)
+    boxes, masks = corners.reshape(-1, 4), np.zeros((20, 12, 12), bool)
+    for mask, (left, top, right, bottom) in zip(masks, boxes, strict=True):
+        mask[top:bottom, left:right] = True
+    pixels = [set(np.flatnonzero(mask)) for mask in masks]
+    expected = [[len(one & other) / max(len(one | other), 1) for other in pixels] for one in pixels]
+    assert np.allclose(box_iou(boxes, boxes), expected)
+    assert np.allclose([[iou(one, other) for other in masks] for one in masks], expected)

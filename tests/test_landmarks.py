@@ -8,7 +8,7 @@ from scipy.interpolate import RBFInterpolator
 from skimage.transform import SimilarityTransform
 from sklearn.linear_model import Ridge
 
-from toonfit.base.geometry import fill, overlap, resample, transform
+from toonfit.base.geometry import fill, iou, resample, transform
 from toonfit.features.classic import ClassicFeatures
 from toonfit.features.maps import CELL, FeatureMap
 from toonfit.features.views import View, frame
@@ -83,7 +83,7 @@ def test_selected_landmarks_keep_the_shape_and_the_marked_points():
     kept = selection.select_on_contour(ring[None], np.arange(RING_POINTS), [7, 8])
     assert len(kept) == selection.CONTOUR_LANDMARKS
     assert {7, 8} <= set(kept)
-    assert overlap(fill([ring[kept]], (250, 280)), fill([ring], (250, 280))) > 0.99
+    assert iou(fill([ring[kept]], (250, 280)), fill([ring], (250, 280))) > 0.99
 
 
 def test_only_a_symmetric_shape_is_called_so_at_any_angle():

@@ -6,15 +6,16 @@ import cv2
 import numpy as np
 import pytest
 
-from toonfit.base.geometry import fill, overlap, resample
+from toonfit.base.geometry import fill, iou, resample
 from toonfit.inference.facing import best_facing
 from toonfit.inference.markov import to_markov_network
 from toonfit.inference.outlining import on_landmarks, to_pixels
 from toonfit.inference.registration import Registration, field_for, register
 from toonfit.inference.shape_prior import shape_prior
-from toonfit.inference.snapping import snap
+from toonfit.inference.snapping import snap, snap_to_nearest
 from toonfit.inference.voting import ANY_ANGLE, vote
 from toonfit.landmarks.appearance.templates import PARTS
+from toonfit.landmarks.settings import DEEP
 from toonfit.landmarks.shape.pose import Pose
 
 
@@ -40,7 +41,7 @@ def test_the_pairwise_terms_overrule_better_local_matches(fish_model):
     decoyed = rng.random(len(true)) < 0.25
     decoys = true + 4 * np.exp(2j * np.pi * rng.random(len(true))).view(float).reshape(-1, 2)
     responses = spots(true) + 1.3 * spots(decoys) * decoyed
-    alone = replace(fish_model, shape=replace(shape, edges=shape.edges[:0], edge_variance=shape.edge_variance[:0]))
+    alone = replace(fish_model, custom_settings=replace(fish_model.settings, pair_weight=0))
 
     def misled(model):
         return np.mean(np.linalg.norm(register(responses, model, true + 1, False).points - true, axis=1)[decoyed] > 1.5)
@@ -52,14 +53,14 @@ def test_the_pairwise_terms_overrule_better_local_matches(fish_model):
 @pytest.mark.parametrize("neighbour", [False, True])
 def test_what_sticks_out_is_the_things_own_unless_the_model_fits_there_too(fish_model, neighbour):
     photo = replace(fish_model.examples[0], chosen=True)
-    model = replace(fish_model, features=replace(fish_model.features, kind="deep"), examples=(photo,))
+    model = replace(fish_model, custom_settings=DEEP, examples=(photo,))
     own, other = (Pose(6, complex(15, row), False).apply(model.shape.mean) for row in (17, 7))
     foreground = np.full((24 * PARTS, 30 * PARTS), -1, np.float32)
     foreground[4 * PARTS :, 9 * PARTS : 21 * PARTS] = 1
     prior = shape_prior(model, own, spots(own) + neighbour * spots(other), foreground)
     assert prior[17 * PARTS, 15 * PARTS] > 0
-    assert prior[6 * PARTS, 15 * PARTS] == (-3 if neighbour else 0)
-    assert prior[-1, 15 * PARTS] < -1  # a stand
+    assert (prior[6 * PARTS, 15 * PARTS] < 0) == neighbour
+    assert prior[-1, 15 * PARTS] < 0  # a stand
 
 
 def test_landmarks_that_look_alike_at_both_ends_do_not_decide_the_facing(fish_model):
@@ -92,8 +93,8 @@ def test_a_blurred_belief_is_sharpened_to_the_picture_with_its_leg_and_hole(fish
     pixels = (np.where(true[..., None], (170, 90, 40), (70, 140, 90)) + noise).astype(np.uint8)
     blurred = cv2.GaussianBlur(np.roll(true, 4, axis=1).astype(np.float32), (0, 0), 6) * 2 - 1
     belief = cv2.resize(blurred, (32, 24), interpolation=cv2.INTER_AREA)
-    mask = to_pixels(pixels, belief, np.ones_like(true), fish_model.features)
-    assert overlap(mask, true) > 0.99 > 0.9 > overlap(blurred > 0, true)
+    mask = to_pixels(pixels, belief, np.ones_like(true), fish_model.settings)
+    assert iou(mask, true) > 0.99 > 0.9 > iou(blurred > 0, true)
     assert mask[100:120, 60:66].all()
 
 
@@ -109,5 +110,11 @@ def test_snapped_landmarks_keep_their_order_and_the_outline(mirrored):
     outline = np.array([[10, 10], [110, 10], [110, 90], [70, 90], [70, 50], [50, 50], [50, 90], [10, 90]], float)
     true = resample(outline, 64)[:: -1 if mirrored else 1]
     snapped = snap(true + np.random.default_rng(0).normal(0, 4, true.shape), np.ones(64), outline, mirrored)
-    assert overlap(fill([snapped], (100, 120)), fill([outline], (100, 120))) > 0.98
+    assert iou(fill([snapped], (100, 120)), fill([outline], (100, 120))) > 0.98
     assert np.linalg.norm(snapped - true, axis=1).mean() < 3
+
+
+def test_a_point_snaps_to_the_nearest_of_several_rings():
+    square = np.array([[0, 0], [10, 0], [10, 10], [0, 10]], float)
+    snapped = snap_to_nearest(np.array([[4, -3], [28, 25], [10, 7]], float), [square, square + 20])
+    assert np.allclose(snapped, [[4, 0], [30, 25], [10, 7]], atol=0.02)

@@ -23,7 +23,6 @@ from toonfit.landmarks.model import Example, Model, Templates
 from toonfit.landmarks.shape.prior import learn_shape
 
 # Weights, in photos that the model chose for itself.
-DRAWINGS_WEIGHT = {"deep": 5.0, "classic": 1.5}  # all together: they stay in, so that self-training cannot drift far
 VERIFIED_WEIGHT = 6.0  # so that a few corrections outweigh the mistakes that they correct
 NEGATIVE_WEIGHT = 0.2  # a photo without the thing, which the far templates learn to ignore
 WHITENING_WEIGHT = 0.3  # unlabelled close-ups' weight, against 1 for the drawings
@@ -69,11 +68,13 @@ class Relearner:
         self._given = [example for example in start.examples if not example.chosen]
         self._drawings = [example for example in self._given if example.used]
         figures = [example.figure for example in self._drawings]
-        augmented = augment_figures([example.figure for example in self._given], self._extractor, map_fn)
+        augmented = augment_figures(
+            [example.figure for example in self._given], self._extractor, start.settings, map_fn
+        )
         samples = [training_sample(one, views) for one, views in zip(self._given, augmented, strict=True) if one.used]
         self._statistics = training_statistics(samples, start.flip_order, map_fn)
-        self._solve = partial(solve, positional=positional_covariance(self._extractor, map_fn))
-        self._presence = presence_from_drawings(start.features, samples, figures)
+        self._solve = partial(solve, positional=positional_covariance(self._extractor, start.settings, map_fn))
+        self._presence = presence_from_drawings(start.settings, samples, figures)
         self._negatives = list(map_fn(Scene.overview, negatives[:MOST_VIEWS]))
 
     def whitened_on(self, close_ups: Sequence[View]) -> Model:
@@ -86,7 +87,8 @@ class Relearner:
 
     def learn(self, photos: Sequence[Chosen], embeddings: Sequence[Floats]) -> Model:
         """`looks` are those of all the photos that show the thing, of which these are the best."""
-        start, worth, examples = self._start, DRAWINGS_WEIGHT[self._start.features.kind], [p.example() for p in photos]
+        start, examples = self._start, [photo.example() for photo in photos]
+        worth = start.settings.drawings_weight
         weights = np.r_[np.full(len(self._drawings), worth / len(self._drawings)), [photo.weight for photo in photos]]
         shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour)
         model = replace(start, examples=(*self._given, *examples), shape=shape)
@@ -105,7 +107,7 @@ class Relearner:
         coarse_templates, fine_templates = map(
             self._merged, (start.coarse, start.fine), self._map_fn(self._solve, [coarse, fine])
         )
-        presence = presence_from_photos(start.features, self._presence, samples, embeddings)
+        presence = presence_from_photos(start.settings, self._presence, samples, embeddings)
         return replace(model, coarse=coarse_templates, fine=fine_templates, presence=presence)
 
     def _as_background(self, views: Sequence[View]) -> NormalEquations:

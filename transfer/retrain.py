@@ -51,7 +51,7 @@ def retrain(
         return [Chosen(scene, one, scene.name in hints) for scene, one in zip(scenes, found, strict=True)]
 
     tried = [one for one in register(pool, model) if one.found.mask.any()]
-    alike, unlike = sort_pool([one.found for one in tried], np.array([one.verified for one in tried]), model.features)
+    alike, unlike = sort_pool([one.found for one in tried], np.array([one.verified for one in tried]), model.settings)
     negatives += [one.scene for one, out in zip(tried, unlike, strict=True) if out]
     pool = [scene for scene in pool if scene not in negatives]
     showing = [one for one, shows in zip(tried, alike, strict=True) if shows]

@@ -6,8 +6,8 @@ import numpy as np
 
 from toonfit.base.arrays import Mask
 from toonfit.base.geometry import unit
-from toonfit.features.maps import FeatureSpec
 from toonfit.inference.candidate import Candidate
+from toonfit.landmarks.settings import MethodSettings
 
 EMBEDDING_SHARES = np.array([[0.25], [0.75]])  # a summary tells varieties apart, and the cells tell kinds
 SAME_KIND = 0.5  # photos of one kind of thing are mostly more alike than this,
@@ -15,7 +15,7 @@ OTHER_KIND = 0.25  # and hardly ever less than this
 LONE_DOUBT = 1.5  # log odds against a group of like photos, which one photo alone seldom makes up
 
 
-def sort_pool(candidates: Sequence[Candidate], verified: Mask, features: FeatureSpec) -> tuple[Mask, Mask]:
+def sort_pool(candidates: Sequence[Candidate], verified: Mask, settings: MethodSettings) -> tuple[Mask, Mask]:
     """The photos that show the thing, and those that surely do not.
 
     Drawings resemble photos only faintly, but photos resemble each other. So whole groups are judged at once.
@@ -24,7 +24,7 @@ def sort_pool(candidates: Sequence[Candidate], verified: Mask, features: Feature
     logit, none = np.array([candidate.logit for candidate in candidates]), np.zeros(len(candidates), bool)
     if not candidates:
         return none, none
-    if not features.recognises:
+    if not settings.clusters_pool:
         return verified | (logit > 0), none
     embeddings = np.array([(candidate.embedding * np.sqrt(EMBEDDING_SHARES)).ravel() for candidate in candidates])
     groups = (embeddings @ embeddings.T > SAME_KIND) | np.eye(len(embeddings), dtype=bool)

@@ -13,18 +13,16 @@ from toonfit.features.maps import CELL, Extractor
 from toonfit.features.views import View, Window, extract_view, frame
 from toonfit.landmarks.appearance.background import on_background, pink_noise
 from toonfit.landmarks.figure import Figure, sketchiness
+from toonfit.landmarks.settings import MethodSettings
 
 FINE_CELLS = 440  # in a close-up: the thing is then about 20 cells long
 FINE_MARGIN = 0.16
 COARSE_CELLS = 130
 COARSE_VIEWS = 3
 COARSE_MARGINS = (0.1, 0.7)  # so the thing is from 4 to 10 cells across, as it is in a whole photo
-DRAWING_VIEWS = 32  # close-ups over all the drawings, each in another scene
-CHEAP_VIEWS = 96  # where no network runs
 FEW_DRAWINGS = 2  # fewer than this get no more views each
 STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real thing
 MARGINS = (0.1, 0.3)
-EMPTY_VIEWS = 4  # their contents average out
 EMPTY_GRID = (18, 25)  # rows and columns of a typical close-up
 
 
@@ -34,29 +32,33 @@ class AugmentedViews:
     coarse: tuple[View, ...]  # small and turned
 
 
-def augment_figures(figures: Sequence[Figure], extractor: Extractor, map_fn: MapFn = map) -> list[AugmentedViews]:
+def augment_figures(
+    figures: Sequence[Figure], extractor: Extractor, settings: MethodSettings, map_fn: MapFn = map
+) -> list[AugmentedViews]:
     """The same figures always give the same views: more of each, the fewer they are."""
     # Among other objects, a bare sketch would teach only that the thing is whatever is white.
     sketches = sketchiness(figures) == 1
-    return list(map_fn(partial(_augment_figure, extractor=extractor, among=len(figures), sketch=sketches), figures))
+    augment = partial(_augment_figure, extractor=extractor, settings=settings, among=len(figures), sketch=sketches)
+    return list(map_fn(augment, figures))
 
 
-def _augment_figure(figure: Figure, extractor: Extractor, among: int, sketch: bool) -> AugmentedViews:
+def _augment_figure(
+    figure: Figure, extractor: Extractor, settings: MethodSettings, among: int, sketch: bool
+) -> AugmentedViews:
     if not figure.drawn:
         window = frame(figure.outline, figure.image.shape, FINE_CELLS, FINE_MARGIN)
         return augment_photo(figure.image, extract_view(figure.image, window, extractor), extractor)
     rng = np.random.default_rng(zlib.crc32(figure.mask.tobytes()))
-    recognises = extractor.spec.recognises  # edges and colours cannot tell a stand from the thing
+    ground = settings.synthetic_ground and not sketch
 
     def view(window: Window, upright: bool) -> View:
         drawing, cover = window.cut(figure.image), window.share(figure.mask, CELL)
-        pixels = on_background(drawing, cover, rng, props=not sketch, ground=upright and recognises and not sketch)
+        pixels = on_background(drawing, cover, rng, props=not sketch, ground=upright and ground)
         return View(window, pixels, extractor(pixels), np.ones((window.rows, window.columns), bool))
 
     fine: list[View] = []
     coarse: list[View] = []
-    wanted = DRAWING_VIEWS if recognises else CHEAP_VIEWS
-    for pair in range(max(round(wanted / max(among, FEW_DRAWINGS) / 2), 1)):
+    for pair in range(max(round(settings.drawing_views / max(among, FEW_DRAWINGS) / 2), 1)):
         stretch = np.array([1, 1]) if pair == 0 else np.exp(np.array([1, -1]) * rng.uniform(-STRETCH, STRETCH))
         margin = FINE_MARGIN if pair == 0 else rng.uniform(*MARGINS)
         window = frame(figure.outline * stretch, None, FINE_CELLS, margin)
@@ -74,16 +76,17 @@ def augment_photo(image: Pixels, close_up: View, extractor: Extractor) -> Augmen
     return AugmentedViews((close_up, extract_view(image, close_up.window.flipped(), extractor)), coarse)
 
 
-def positional_covariance(extractor: Extractor, map_fn: MapFn = map) -> Floats:
+def positional_covariance(extractor: Extractor, settings: MethodSettings, map_fn: MapFn = map) -> Floats:
     """The covariance of the features over a view of nothing.
 
     A network's features tell where in the view a cell is. Staged things are always in the middle and side on, so a
     template would learn that in place of the part. Edges and colours need the help, and get zeros.
     """
-    if not extractor.spec.recognises:
+    if not settings.noise_views:
         return np.zeros((), np.float32)
     rng, (rows, columns) = np.random.default_rng(0), EMPTY_GRID
-    empty = [np.clip(pink_noise(rows * CELL, columns * CELL, rng), 0, 255).astype(np.uint8) for _ in range(EMPTY_VIEWS)]
+    noise = [pink_noise(rows * CELL, columns * CELL, rng) for _ in range(settings.noise_views)]
+    empty = [np.clip(picture, 0, 255).astype(np.uint8) for picture in noise]
     cells = np.mean([features.cells for features in map_fn(extractor, empty)], axis=0)
     return np.cov(cells.reshape(rows * columns, -1).T, dtype=np.float32)
 

@@ -8,18 +8,13 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Mask
 from toonfit.base.geometry import unit
-from toonfit.features.maps import FeatureSpec
 from toonfit.features.views import View
 from toonfit.landmarks.appearance.training import TrainingSample
 from toonfit.landmarks.figure import Figure, sketchiness
 from toonfit.landmarks.model import Presence
+from toonfit.landmarks.settings import MethodSettings
 
-# Evidence weighs three cues: the likeness of summaries, the likeness of the cells on the thing, and the MRF's score.
-# Each midpoint lies between true photos and strangers, as measured over 14 classes.
-DRAWING_WEIGHTS, DRAWING_MIDPOINT = (0.0, 1.0, 0.4), 0.62  # a drawing's summary says mostly "a drawing"
-SKETCH_MIDPOINT = 0.42  # bare pen lines resemble no photo much
-PHOTO_WEIGHTS, PHOTO_MIDPOINT = (0.25, 0.75, 0.25), 0.57
-EDGE_WEIGHTS, EDGE_MIDPOINT = (0.0, 0.0, 1.0), 0.15  # for features that do not recognise: only a bare photo is under it
+PHOTO_MIDPOINT = 0.57  # between true photos and negatives, as measured over 14 classes
 SPREAD = 0.06  # the evidence that multiplies the odds by e
 DRAWING_FIT, PHOTO_FIT = 0.95, 1.1  # typical scores of the MRF
 DRAWINGS_SAY = 0.5  # beside the photos', in what the thing looks like
@@ -40,27 +35,25 @@ def evidence(presence: Presence, embedding: Floats, fit: float) -> float:
 
 
 def presence_from_drawings(
-    features: FeatureSpec, drawings: Sequence[TrainingSample], figures: Sequence[Figure]
+    settings: MethodSettings, drawings: Sequence[TrainingSample], figures: Sequence[Figure]
 ) -> Presence:
     embedding, coarse_prototype = _mean_embedding(drawings, coarse=False), _mean_embedding(drawings, coarse=True)[1]
-    if not features.recognises:
-        return Presence(embedding, coarse_prototype, np.array(EDGE_WEIGHTS), EDGE_MIDPOINT, DRAWING_FIT)
-    midpoint = DRAWING_MIDPOINT + sketchiness(figures) * (SKETCH_MIDPOINT - DRAWING_MIDPOINT)
-    return Presence(embedding, coarse_prototype, np.array(DRAWING_WEIGHTS), midpoint, DRAWING_FIT)
+    midpoint = settings.drawing_midpoint + sketchiness(figures) * (settings.sketch_midpoint - settings.drawing_midpoint)
+    return Presence(embedding, coarse_prototype, np.array(settings.drawing_cues), midpoint, DRAWING_FIT)
 
 
 def presence_from_photos(
-    features: FeatureSpec, drawn: Presence, photos: Sequence[TrainingSample], embeddings: Sequence[Floats]
+    settings: MethodSettings, drawn: Presence, photos: Sequence[TrainingSample], embeddings: Sequence[Floats]
 ) -> Presence:
     """`looks` are those of all the photos that show the thing, of which the specimens are the best."""
     coarse_prototype = unit(_mean_embedding(photos, coarse=True)[1] + DRAWINGS_SAY * drawn.coarse_prototype)
-    if not features.recognises:
+    if settings.photo_cues is None:
         return replace(drawn, coarse_prototype=coarse_prototype)
     # A few photos may all show one variety. The drawings keep the others in, as far as they resemble photos.
     summary, cells = unit(np.mean(embeddings, axis=0))
     both = cells + DRAWINGS_SAY * drawn.prototypes[1]
-    weights = np.array(PHOTO_WEIGHTS) * (1, np.linalg.norm(both), 1)
-    from_drawings = PHOTO_WEIGHTS[1] * DRAWINGS_SAY * float(cells @ drawn.prototypes[1])
+    weights = np.array(settings.photo_cues) * (1, np.linalg.norm(both), 1)
+    from_drawings = settings.photo_cues[1] * DRAWINGS_SAY * float(cells @ drawn.prototypes[1])
     midpoint = PHOTO_MIDPOINT + DRAWINGS_ASKED * from_drawings - FEW_PHOTOS / len(embeddings)
     return Presence(np.array([summary, unit(both)]), coarse_prototype, weights, midpoint, PHOTO_FIT)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.landmarks.model import Example, Shape
-from toonfit.landmarks.shape.pose import fit_pose, normalised, squared_distances
+from toonfit.landmarks.shape.pose import squared_distances
+from toonfit.landmarks.shape.procrustes import align_in_tangent_space
 
 MODES = 20
 NEIGHBOURS = 4
@@ -20,10 +21,10 @@ STRETCHING = 0.12
 
 def learn_shape(reference: Points, examples: Sequence[Example], weights: Floats, on_contour: Mask) -> Shape:
     """`reference` fixes which way is up."""
-    mean, weights = normalised(reference), weights / weights.sum()
-    for _ in range(3):
-        aligned = np.array([fit_pose(mean, one.landmarks, one.mirrored).undo(one.landmarks) for one in examples])
-        mean = normalised(np.tensordot(weights, aligned, 1))
+    weights, size = weights / weights.sum(), np.sqrt(len(reference))  # the centroid size at a radius of 1
+    specimens, mirrored = np.array([one.landmarks for one in examples]), np.array([one.mirrored for one in examples])
+    alignment = align_in_tangent_space(specimens, mirrored, reference, weights, rounds=3)
+    mean, aligned = alignment.mean * size, alignment.shapes * size
     departures = (aligned - mean).reshape(len(aligned), -1)
     smooth = (
         BENDING**2 * np.exp(-squared_distances(mean, mean) / (2 * BENDING_REACH**2)) + STRETCHING**2 * mean @ mean.T

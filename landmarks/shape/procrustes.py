@@ -1,5 +1,6 @@
 """Generalised Procrustes analysis: the shapes of many specimens, with place, size, angle and mirroring taken out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +12,13 @@ MOST_ROUNDS = 100
 SETTLED = 1e-10  # the mean's movement in a round, far below the digits that are written out
 NO_VARIANCE = 1e-20  # what rounding leaves between equal shapes
 
+_Complex = NDArray[np.complex128]  # points as x + iy, along the last axis
+
 
 @dataclass(frozen=True)
 class Alignment:
     mean: Points  # centred, of centroid size 1
-    shapes: Floats  # (specimens, landmarks, 2), each centred, of centroid size 1, and turned to fit the mean
+    shapes: Floats  # (specimens, landmarks, 2), each centred and fitted to the mean
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,19 @@ def align(specimens: Floats, mirrored: Mask | None = None, upright: Points | Non
     >>> np.allclose(shapes[0], shapes[1])
     True
     """
-    shapes = specimens @ np.array([1, 1j])
-    if mirrored is not None:
-        shapes = np.where(mirrored[:, None], -shapes.conj(), shapes)
-    shapes = _unit(shapes)
-    reference = shapes[0] if upright is None else _unit(upright @ np.array([1, 1j]))
-    mean = reference
-    for _ in range(MOST_ROUNDS):
-        previous, mean = mean, _unit(_turned_to(mean, shapes).mean(axis=0))
-        if np.linalg.norm(mean - previous) < SETTLED:
-            break
+    shapes = _preshapes(specimens, mirrored)
+    reference = shapes[0] if upright is None else _preshapes(upright)
+    mean, _ = _superimpose(shapes, reference, _turned_to, None, MOST_ROUNDS)
     mean = _turned_to(reference, mean)
-    shapes = _turned_to(mean, shapes)
-    return Alignment(np.stack([mean.real, mean.imag], axis=-1), np.stack([shapes.real, shapes.imag], axis=-1))
+    return Alignment(_as_points(mean), _as_points(_turned_to(mean, shapes)))
+
+
+def align_in_tangent_space(
+    specimens: Floats, mirrored: Mask, upright: Points, weights: Floats, rounds: int
+) -> Alignment:
+    """Superimpose weighted configurations, scaling each into the tangent space at the mean, where a Gaussian fits."""
+    mean, shapes = _superimpose(_preshapes(specimens, mirrored), _preshapes(upright), _projected_to, weights, rounds)
+    return Alignment(_as_points(mean), _as_points(shapes))
 
 
 def main_modes(alignment: Alignment, most: int = 4) -> Variation:
@@ -71,7 +74,32 @@ def main_modes(alignment: Alignment, most: int = 4) -> Variation:
     return Variation(modes, variances[kept] / total, departures @ directions / deviations)
 
 
-_Complex = NDArray[np.complex128]  # points as x + iy, along the last axis
+def _superimpose(
+    shapes: _Complex, mean: _Complex, fit: Callable[[_Complex, _Complex], _Complex], weights: Floats | None, rounds: int
+) -> tuple[_Complex, _Complex]:
+    """Alternate between fitting the shapes to the mean and averaging them. Returns the mean and the fitted shapes."""
+    for _ in range(rounds):
+        fitted = fit(mean, shapes)
+        previous, mean = mean, _unit(np.average(fitted, axis=0, weights=weights))
+        if np.linalg.norm(mean - previous) < SETTLED:
+            break
+    return mean, fitted
+
+
+def _preshapes(points: Floats, mirrored: Mask | None = None) -> _Complex:
+    """Centre configurations and scale them to centroid size 1, reflecting the mirrored ones."""
+    shapes = points @ np.array([1, 1j])
+    return _unit(shapes if mirrored is None else np.where(mirrored[:, None], -shapes.conj(), shapes))
+
+
+def _as_points(shapes: _Complex) -> Floats:
+    return np.stack([shapes.real, shapes.imag], axis=-1)
+
+
+def _projected_to(target: _Complex, shapes: _Complex) -> _Complex:
+    factors = shapes @ target.conj()
+    projected: _Complex = shapes / np.where(factors == 0, 1, factors)[:, None]
+    return projected
 
 
 def _unit(shapes: _Complex) -> _Complex:

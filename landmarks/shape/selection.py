@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from toonfit.base.arrays import Floats, Ints, Mask, Points
-from toonfit.base.geometry import fill, overlap
+from toonfit.base.geometry import fill, iou
 from toonfit.landmarks.shape.pose import squared_distances
 
 CONTOUR_LANDMARKS = 64
@@ -78,7 +78,7 @@ def _best_reflection(mask: Mask) -> tuple[float, Floats]:
     for axis in axes:
         reflection = 2 * np.outer(axis, axis) - np.eye(2)
         other = drawn(reflection)
-        options.append((overlap(plain, other), reflection))
+        options.append((iou(plain, other), reflection))
     return max(options, key=lambda option: option[0])
 
 
