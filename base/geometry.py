@@ -9,6 +9,7 @@ from toonfit.base.arrays import Affine, Floats, Mask, Points
 
 
 def transform(affine: Affine, points: Points) -> Points:
+    """Apply a (2, 3) affine map to (n, 2) points."""
     moved: Points = points @ affine[:, :2].T + affine[:, 2]
     return moved
 
@@ -18,7 +19,7 @@ def invert(affine: Affine) -> Affine:
 
 
 def compose(outer: Affine, inner: Affine) -> Affine:
-    """The map that applies `inner` and then `outer`."""
+    """Compose two affine maps: the result applies `inner` and then `outer`."""
     return np.asarray(outer @ np.vstack([inner, (0, 0, 1)]), np.float64)
 
 
@@ -27,7 +28,7 @@ def scaling(x: float, y: float) -> Affine:
 
 
 def signed_area(ring: Points) -> float:
-    """Positive for a ring that runs clockwise on screen."""
+    """A polygon's signed area by the shoelace formula, positive if it runs clockwise on screen."""
     x, y = ring.T
     return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
@@ -50,19 +51,25 @@ def resample(ring: Points, count: int) -> Points:
 
 
 def directions(ring: Points, reach: int) -> Points:
-    """Unit vectors along a ring, each from `reach` points back to `reach` points on."""
+    """Unit tangents of a ring, each along the chord from `reach` points back to `reach` points on."""
     return unit(np.roll(ring, -reach, axis=0) - np.roll(ring, reach, axis=0))
 
 
 def turning(ring: Points, share: float) -> Floats:
-    """The radians by which an evenly spaced ring turns clockwise at each point, over this share of it each way."""
+    """The turning angle at each point of an evenly spaced ring, in radians clockwise.
+
+    It is measured between chords that span this share of the ring on each side.
+    """
     z, reach = ring @ (1, 1j), max(round(share * len(ring)), 1)
     angles: Floats = np.angle((np.roll(z, -reach) - z) * (z - np.roll(z, reach)).conj())
     return angles
 
 
 def rings_of(mask: Mask) -> list[Points]:
-    """The mask's borders, largest first and clockwise, such that filling them by the even-odd rule gives it back."""
+    """Trace a mask's borders as clockwise polygons, largest first.
+
+    Filling them by the even-odd rule gives the mask back.
+    """
     # OpenCV traces through pixel centres. On a doubled mask those lie a quarter pixel inside the true border.
     doubled = cv2.resize(mask.astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -92,7 +99,7 @@ def box_iou(first: Floats, second: Floats) -> Floats:
 
 
 def fill(rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:
-    """The pixels of a (height, width) image whose centres lie inside an odd number of the rings."""
+    """Rasterise polygons by the even-odd rule: the pixels whose centres lie inside an odd number of the rings."""
     height, width = shape[:2]
     crossings = np.zeros((height, width + 1), np.uint8)
     for ring in rings:
@@ -110,5 +117,6 @@ def fill(rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:
 
 
 def unit(vectors: Floats) -> Floats:
+    """Normalise vectors along the last axis to length 1. Zero vectors stay zero."""
     scaled: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
     return scaled

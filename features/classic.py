@@ -13,10 +13,10 @@ from toonfit.features.maps import CELL, FeatureMap, FeatureSpec
 
 ORIENTATIONS = 8
 EDGE_FLOOR = 8.0  # grey levels: fainter edges are not amplified
-PLACES = 5  # on a side of the grid that encodes location
+LOCATION_BINS = 5  # on a side of the grid that encodes location
 CONTRAST_PER_CELL = 4
 BAR_LEVELS = 4  # a letterbox bar varies less than this, and the picture beside it differs by twice as much
-BAR_EDGE = 0.6  # along this share of it. The plain ground round a thing does not end so straight
+BAR_EDGE = 0.6  # along this share of it. The plain ground round an object does not end so straight
 # Each cue's weight, against 1 for the edges round a cell.
 WIDE_EDGES = 0.7
 COLOUR = 0.3
@@ -46,13 +46,14 @@ class ClassicFeatures:
 
 
 def _shrunk(image: NDArray[Any], grid: tuple[int, int], per_cell: int = 1) -> Floats:
+    """Downsample by area to `per_cell` pixels on each side of a cell of the (columns, rows) grid."""
     size = grid[0] * per_cell, grid[1] * per_cell
     fours = range(0, image.shape[2], 4)  # the most channels that OpenCV averages at once
     return np.dstack([cv2.resize(image[..., first : first + 4], size, interpolation=cv2.INTER_AREA) for first in fours])
 
 
 def _around(cells: NDArray[Any], step: int) -> Floats:
-    """Each cell with its eight neighbours `step` cells away."""
+    """Concatenate each cell's features with those of its eight neighbours `step` cells away."""
     rows, columns, _ = cells.shape
     padded = np.pad(cells, ((step, step), (step, step), (0, 0)))
     shifts = range(0, 3 * step, step)
@@ -61,7 +62,7 @@ def _around(cells: NDArray[Any], step: int) -> Floats:
 
 
 def _edges(image: Pixels, grid: tuple[int, int]) -> Floats:
-    """The share of edge energy at each orientation, blind to which side is lighter."""
+    """A histogram of unsigned gradient orientations for each cell, normalised by the local contrast."""
     half = _shrunk(image, grid, CELL // 2).astype(np.float32)
     dx, dy = cv2.Sobel(half, cv2.CV_32F, 1, 0, scale=0.25), cv2.Sobel(half, cv2.CV_32F, 0, 1, scale=0.25)
     ones = np.ones(3, np.float32) / 3
@@ -74,20 +75,25 @@ def _edges(image: Pixels, grid: tuple[int, int]) -> Floats:
 
 
 def _colours(lab: Floats) -> Floats:
+    """Soft-assign each cell's Lab colour to a fixed palette."""
     palette = np.stack(np.meshgrid((40, 128, 215), (112, 128, 155), (105, 128, 160)), axis=-1).reshape(-1, 3)
     return unit(np.exp(-(((lab[:, :, None] - palette) / (60, 18, 20)) ** 2).sum(axis=3)) + 1e-9)
 
 
 def _locations(grid: tuple[int, int]) -> Floats:
-    x, y = (np.exp(-(((np.arange(n)[:, None] + 0.5) / n * PLACES - np.arange(PLACES) - 0.5) ** 2)) for n in grid)
+    """Encode each cell's position by Gaussian radial basis functions on a coarse grid."""
+    x, y = (
+        np.exp(-(((np.arange(n)[:, None] + 0.5) / n * LOCATION_BINS - np.arange(LOCATION_BINS) - 0.5) ** 2))
+        for n in grid
+    )
     return unit((y[:, None, :, None] * x[None, :, None, :]).reshape(*grid[::-1], -1))
 
 
 def _contrast(lab: Floats) -> Floats:
-    """How unlike the frame each pixel is, from 0 to 1.
+    """Three saliency maps from 0 to 1, each measuring a pixel's contrast with the image's border.
 
-    By its colour, by the barriers between it and the frame, and against the frame at its own height, since sky and
-    ground lie in bands.
+    They compare colour histograms, take the minimum barrier distance, and compare with the border at the pixel's own
+    height, since sky and ground lie in bands.
     """
     lab = lab * np.array([0.6, 1, 1], np.float32)
     band = CONTRAST_PER_CELL + 1
@@ -106,7 +112,7 @@ def _contrast(lab: Floats) -> Floats:
 
 
 def _bar(lab: Floats) -> int:
-    """The rows of a plain bar along the top, behind which the picture's own frame begins."""
+    """Count the rows of a letterbox bar along the top, behind which the picture's own border begins."""
     gaps = np.abs(lab[: len(lab) // 3] - np.median(lab[0], axis=0)).max(axis=2)
     rows = int(np.argmin(gaps.max(axis=1) < BAR_LEVELS))
     return rows if (gaps[min(rows + 1, len(gaps) - 1)] > 2 * BAR_LEVELS).mean() > BAR_EDGE else 0
@@ -114,7 +120,7 @@ def _bar(lab: Floats) -> int:
 
 @kernel
 def _barriers(lab: Floats, frame: Mask) -> Floats:
-    """The least range of colour on any path to the frame, by raster scans (Zhang et al., 2015)."""
+    """The minimum barrier distance to the border, by raster scans (Zhang et al., 2015)."""
     height, width, channels = lab.shape
     total = np.zeros((height, width), np.float32)
     for channel in range(channels):

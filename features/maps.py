@@ -13,12 +13,12 @@ CELL = 14  # pixels on a cell's side: DINOv2's patch
 @dataclass(frozen=True)
 class FeatureMap:
     cells: Floats  # (rows, columns, depth), each of about unit length
-    summary: Floats  # the whole picture, of unit length
-    details: int = 0  # how many of each cell's first features are about its fine detail
+    summary: Floats  # the global embedding, of unit length
+    details: int = 0  # how many of each cell's first features are low-level, from an early layer
 
     @property
-    def kinds(self) -> Floats:
-        """The rest, as many as the summary has. They say what the cell is a part of."""
+    def semantic(self) -> Floats:
+        """The other features, as many as the summary has, which say what kind of object the cell lies on."""
         return self.cells[..., self.details :]
 
 

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from toonfit.base.arrays import Pixels
 from toonfit.features.maps import Extractor, FeatureMap
 
-KEPT_BYTES = 400 << 20  # about 400 views: all that a few rounds of learning look at
+KEPT_BYTES = 400 << 20  # about 400 views: all that a few rounds of learning use
 
 
 class MemoizedExtractor:

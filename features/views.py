@@ -1,4 +1,4 @@
-"""Looking at a part of an image, at any angle and size, through a feature set."""
+"""Views: the features of a crop of an image, at any angle and scale."""
 
 from dataclasses import dataclass
 
@@ -30,18 +30,19 @@ class Window:
         return centres
 
     def corners(self) -> Points:
-        """In the image."""
+        """The window's corners in the image's pixels."""
         return transform(self.to_image, corners_of((self.rows, self.columns)))
 
     def flipped(self) -> "Window":
+        """The same window, mirrored left to right."""
         return Window(compose(self.to_image, np.array([[-1.0, 0, self.columns], [0, 1, 0]])), self.rows, self.columns)
 
     def finer(self, per_cell: int) -> Affine:
-        """To the image from a picture of the window that has `per_cell` pixels on a cell's side."""
+        """The affine map to the image from a crop of the window with `per_cell` pixels on a cell's side."""
         return compose(self.to_image, scaling(1 / per_cell, 1 / per_cell))
 
     def cut(self, image: Pixels, per_cell: int = CELL, beyond: tuple[int, ...] = (0,)) -> Pixels:
-        """The window's picture of an 8-bit image."""
+        """Resample an 8-bit image into the window, with the colour `beyond` outside the image."""
         to_image = self.finer(per_cell)
         shrink = np.sqrt(abs(np.linalg.det(to_image[:, :2])))
         if shrink > 1.3:  # warping does not average, so fine texture would alias
@@ -56,16 +57,19 @@ class Window:
 
     @staticmethod
     def inside(to_image: Affine, shape: tuple[int, ...], size: tuple[int, int]) -> Mask:
+        """Mask the pixels of a crop of this (width, height) size that lie inside an image of this shape."""
         whole = np.ones(shape[:2], np.uint8)
         return np.asarray(warp(whole, to_image, size, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT) > 0)
 
     def share(self, mask: Mask, per_cell: int) -> Floats:
-        """How much of each part of each cell the mask covers."""
+        """Resample a mask into the window, as the covered share of each of `per_cell` squared parts of a cell."""
         return self.cut(mask.astype(np.uint8) * 255, per_cell).astype(np.float32) / 255
 
 
 @dataclass(frozen=True)
 class View:
+    """A window's crop and its features."""
+
     window: Window
     pixels: Pixels
     features: FeatureMap
@@ -79,6 +83,7 @@ def warp(
     how: int = cv2.INTER_LINEAR,
     border: int = cv2.BORDER_REPLICATE,
 ) -> Pixels:
+    """Sample an image at the positions that `to_image` gives for a crop of this (width, height) size."""
     # OpenCV counts from pixel centres.
     centred = np.column_stack([to_image[:, :2], to_image[:, 2] + to_image[:, :2].sum(axis=1) / 2 - 0.5])
     return np.asarray(cv2.warpAffine(image, centred, size, flags=how | cv2.WARP_INVERSE_MAP, borderMode=border))
@@ -90,7 +95,7 @@ def corners_of(shape: tuple[int, ...]) -> Points:
 
 
 def frame(points: Points, shape: tuple[int, ...] | None, cells: int, margin: float = 0, angle: float = 0) -> Window:
-    """A window of about `cells` cells round the points, kept within an image of this shape as far as it can be.
+    """Fit a window of about `cells` cells round the points, clipped to an image of this shape.
 
     `margin` is a share of the points' size. The window's x axis lies at `angle` radians, clockwise on screen.
     """
@@ -113,6 +118,7 @@ def frame(points: Points, shape: tuple[int, ...] | None, cells: int, margin: flo
 
 
 def extract_view(image: Pixels, window: Window, extractor: Extractor) -> View:
+    """Crop the window from the image and compute its features."""
     pixels = window.cut(image, beyond=BEYOND_THE_FRAME)
     seen = window.inside(window.to_image, image.shape, (window.columns, window.rows))
     return View(window, pixels, extractor(pixels), seen)
@@ -121,9 +127,9 @@ def extract_view(image: Pixels, window: Window, extractor: Extractor) -> View:
 def sample(grid: Floats, points: Points) -> Floats:
     """Interpolate a (rows, columns, ...) array of cell values at points in window coordinates."""
     last = np.array(grid.shape[1::-1]) - 1
-    place = np.clip(points - 0.5, 0, last)
-    (x0, y0), (x1, y1) = place.astype(int).T, np.minimum(place.astype(int) + 1, last).T
-    fx, fy = (place % 1).astype(np.float32).T.reshape(2, -1, *[1] * (grid.ndim - 2))
+    position = np.clip(points - 0.5, 0, last)
+    (x0, y0), (x1, y1) = position.astype(int).T, np.minimum(position.astype(int) + 1, last).T
+    fx, fy = (position % 1).astype(np.float32).T.reshape(2, -1, *[1] * (grid.ndim - 2))
     top, bottom = grid[y0, x0] * (1 - fx) + grid[y0, x1] * fx, grid[y1, x0] * (1 - fx) + grid[y1, x1] * fx
     values: Floats = top * (1 - fy) + bottom * fy
     return values

@@ -1,4 +1,4 @@
-"""The second look: registering and outlining a proposal in a close-up."""
+"""The fine stage: registering, segmenting and scoring a proposal in a close-up."""
 
 from dataclasses import dataclass, replace
 
@@ -21,9 +21,9 @@ from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
 
 LEVEL = np.radians(30)  # a smaller tilt does not trouble the features, so the close-up stays square to the photo
-CLOSE_CALL = 0.85  # another angle gets a close-up too if its first score is this share of the best,
-SURE = 0.9  # unless the first close-up reached this share of a typical score
-SNAP_DOUBT = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
+RIVAL_SHARE = 0.85  # another angle gets a close-up too if its first score is this share of the best,
+CONFIDENT_SHARE = 0.9  # unless the first close-up reached this share of a typical score
+SNAP_RADII = 0.3  # radii: a landmark that the outline moves this far loses half its confidence
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Candidate:
     mirrored: bool
     fit: float  # the registration's score
     embedding: Floats
-    logit: float  # the log odds that it is the thing
+    logit: float  # that it is the object
     quality: float  # 0 to 1: how far the outline can be trusted, if it is
 
     @property
@@ -49,6 +49,7 @@ class Candidate:
         return score_of(self.logit, self.quality) if self.mask.sum() > CELL else 0.0
 
     def mask_in(self, scene: Scene) -> Mask:
+        """The mask in the scene's pixels."""
         return fill([transform(self.to_image, ring) for ring in rings_of(self.mask)], scene.image.shape)
 
 
@@ -58,21 +59,27 @@ class _CloseUp:
     responses: Floats
     foreground: Floats
     fit: Registration
-    merit: float  # the fit's score, less what its angle gives up
+    posterior: float  # the fit's score times the rotation prior
 
 
 def score_of(logit: float, quality: float) -> float:
-    """Under 0.5, how likely it is the thing. Above, also how far its outline can be trusted."""
-    lean = float(np.tanh(logit / 2))
-    return (1 + lean * (quality if lean > 0 else 1)) / 2
+    """Combine the presence logit and the outline's quality into a score from 0 to 1.
+
+    Under 0.5 it is the probability of the object. Above, it also falls with the quality.
+    """
+    margin = float(np.tanh(logit / 2))
+    return (1 + margin * (quality if margin > 0 else 1)) / 2
 
 
 def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None = None) -> Candidate:
-    """`free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one."""
+    """Turn a proposal into a scored candidate, with a second, wider close-up if the first truncates the object.
+
+    `free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one.
+    """
     found = _examine(scene, model, proposal, free, known)
     if known is not None or found.logit < 0 or model.settings.widening == 1:
         return found
-    cut = _cut_by_the_close_up(scene, found)
+    cut = _truncated_pixels(scene, found)
     if len(cut) < CELL:
         return found
     centre = transform(found.to_image, found.landmarks).mean(axis=0)
@@ -80,8 +87,8 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
     return _examine(scene, model, replace(proposal, extent=wider), free, None)
 
 
-def _cut_by_the_close_up(scene: Scene, found: Candidate) -> Points:
-    """The mask's pixels on the close-up's edge, where the photo goes on."""
+def _truncated_pixels(scene: Scene, found: Candidate) -> Points:
+    """List the mask's pixels that lie on the close-up's border but not on the photo's, in the photo's pixels."""
     rim = found.mask.copy()
     rim[1:-1, 1:-1] = False
     points = transform(found.to_image, np.argwhere(rim)[:, ::-1] + 0.5)
@@ -91,6 +98,7 @@ def _cut_by_the_close_up(scene: Scene, found: Candidate) -> Points:
 
 
 def _examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None) -> Candidate:
+    """Register, segment, snap the landmarks and score, in one close-up."""
     close = _best_close_up(scene, model, proposal, free)
     view, fit = close.view, close.fit
     mask = _segment(scene, model, close, free) if known is None else view.window.share(known, CELL) > 0.5
@@ -120,33 +128,38 @@ def _segment(scene: Scene, model: Model, close: _CloseUp, free: Mask | None) -> 
 
 
 def _best_close_up(scene: Scene, model: Model, proposal: Proposal, free: Mask | None) -> _CloseUp:
-    """A second network pass is spent only where the angle is in doubt."""
+    """Register the best pose hypothesis in a close-up, and its rival too if the angle is in doubt.
+
+    Each close-up costs a network pass.
+    """
     best, *others = proposal.hypotheses
     close = _close_up(scene, model, proposal.extent, best, free)
     rivals = [
         other
         for other in others
-        if other.score > CLOSE_CALL * best.score and turn_between(_level(other.angle), _level(best.angle)) > LEVEL
+        if other.score > RIVAL_SHARE * best.score and turn_between(_level(other.angle), _level(best.angle)) > LEVEL
     ]
-    if not rivals or close.fit.score > SURE * model.presence.fit:
+    if not rivals or close.fit.score > CONFIDENT_SHARE * model.presence.fit:
         return close
     apart = np.linalg.norm(rivals[0].points.mean(axis=0) - best.points.mean(axis=0)) > best.points.std(axis=0).sum()
     extent = rivals[0].points if apart else np.vstack([proposal.extent, rivals[0].points])
-    return max(close, _close_up(scene, model, extent, rivals[0], free), key=lambda one: one.merit)
+    return max(close, _close_up(scene, model, extent, rivals[0], free), key=lambda one: one.posterior)
 
 
 def _level(angle: float) -> float:
+    """Round a small tilt to none."""
     return angle if abs(angle) > LEVEL else 0.0
 
 
 def _close_up(scene: Scene, model: Model, extent: Points, hypothesis: PoseHypothesis, free: Mask | None) -> _CloseUp:
+    """Crop an upright close-up, register the MRF from the hypothesis and from fresh votes, and keep the best."""
     view = scene.close_up(extent, _level(hypothesis.angle) if model.freedom.turns else 0.0)
     responses, foreground = respond(view, model.fine)
     foreground = model.settings.foreground_weight * foreground
     if free is not None:
         responses = responses * view.window.share(free, 1)[..., None]
     fits = [register(responses, model, view.window.from_image(hypothesis.points), hypothesis.mirrored)]
-    # The overview is too coarse to be trusted on which way the thing faces.
+    # The overview is too coarse to be trusted on which way the object faces.
     votes = vote(responses, model, UPRIGHT)
     for mirrored in sorted({pose.mirrored for _, pose in votes}):
         fits.append(register_vote(responses, model, [pair for pair in votes if pair[1].mirrored == mirrored], rounds=3))
@@ -155,14 +168,17 @@ def _close_up(scene: Scene, model: Model, extent: Points, hypothesis: PoseHypoth
 
 
 def _onto_outline(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> tuple[Points, Floats]:
-    """The landmarks in the close-up's pixels, and the confidence in each. Those out of the photo stay there."""
+    """Snap the contour landmarks to the mask. Returns all landmarks, in close-up pixels, and their confidence.
+
+    Landmarks outside the photo stay there, with a confidence of 0.
+    """
     fit, to_image, contour = close.fit, close.view.window.to_image, model.on_contour
     registered = fit.points * CELL
-    place, cell = transform(to_image, fit.points), np.abs(to_image[:, :2]).max()
-    in_frame = ((place > -cell) & (place < np.array(scene.image.shape[1::-1]) + cell)).all(axis=1)
+    in_photo, cell = transform(to_image, fit.points), np.abs(to_image[:, :2]).max()
+    in_frame = ((in_photo > -cell) & (in_photo < np.array(scene.image.shape[1::-1]) + cell)).all(axis=1)
     landmarks, confidence = registered.copy(), np.clip(fit.responses, 0, 1) * in_frame
     if model.settings.refines_outline and (rings := rings_of(mask)):
         snapped = snap(registered[contour], confidence[contour], rings[0], fit.pose.mirrored)
         landmarks[contour & in_frame] = snapped[in_frame[contour]]
-    moved = ((landmarks - registered) ** 2).sum(axis=1) / (SNAP_DOUBT * CELL * fit.pose.scale + 1) ** 2
+    moved = ((landmarks - registered) ** 2).sum(axis=1) / (SNAP_RADII * CELL * fit.pose.scale + 1) ** 2
     return landmarks, confidence / (1 + moved)

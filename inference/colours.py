@@ -1,4 +1,4 @@
-"""Whether a pixel's colour belongs with the thing or with the background, judged from the pixels near it."""
+"""Local colour models of foreground and background, by kernel density estimation over nearby pixels."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from toonfit.base.compiled import kernel
 SAMPLES = 48
 REACH = 30  # pixels: about two cells, which is how far off a coarse outline can be
 SAME_COLOUR = 8.0  # in Lab units
-STRANGE = 0.01  # the density of a colour that no neighbour has
+DENSITY_FLOOR = 0.01  # the density of a colour that no neighbour has
 SCARCITY = 1.6  # above 1, the side with fewer pixels nearby is favoured, which saves thin parts
-SOFTNESS = 2.5  # log odds. Even a doubtful pixel speaks a little for the thing, or a thin leg would have no say
+SOFTNESS = 2.5  # in logits. Even a doubtful pixel counts a little as foreground, or a thin leg would have no weight
 
 # A sunflower spiral, denser near the middle.
 _TURNS = np.arange(SAMPLES) + 0.5
@@ -19,18 +19,18 @@ _OFFSETS = np.rint(np.column_stack([_SPIRAL.real, _SPIRAL.imag])).astype(np.int6
 
 
 def colour_logits(planes: Floats, pixel_logits: Floats) -> Floats:
-    """Log odds from (3, height, width) Lab planes, given the log odds so far."""
+    """Each pixel's log likelihood ratio of foreground, from (3, height, width) Lab planes and the logits so far."""
     on = (1 + np.tanh(pixel_logits / SOFTNESS)) / 2
     sides = np.array([on, 1 - on])
-    alike, present = np.zeros((2, *sides.shape), np.float32)
-    _gather(planes / SAME_COLOUR, sides, _OFFSETS, alike, present)
-    density = alike / SAMPLES / np.exp(SCARCITY * np.log(present / SAMPLES + 0.05)) + STRANGE
+    similar, present = np.zeros((2, *sides.shape), np.float32)
+    _gather(planes / SAME_COLOUR, sides, _OFFSETS, similar, present)
+    density = similar / SAMPLES / np.exp(SCARCITY * np.log(present / SAMPLES + 0.05)) + DENSITY_FLOOR
     return np.asarray(np.log(density[0] / density[1]), np.float32)
 
 
 @kernel
-def _gather(planes: Floats, sides: Floats, offsets: Ints, alike: Floats, present: Floats) -> None:
-    """Sum each side over every pixel's neighbours: weighted by the likeness of their colours, and plain."""
+def _gather(planes: Floats, sides: Floats, offsets: Ints, similar: Floats, present: Floats) -> None:
+    """Sum each side's probability over every pixel's neighbours, both weighted by colour similarity and plain."""
     _, height, width = planes.shape
     weights, one = np.empty(width, np.float32), np.float32(1)
     for y in range(height):
@@ -51,7 +51,7 @@ def _gather(planes: Floats, sides: Floats, offsets: Ints, alike: Floats, present
             for side in range(2):
                 there, weighted, plain = (
                     sides[side, other, first + dx :],
-                    alike[side, y, first:],
+                    similar[side, y, first:],
                     present[side, y, first:],
                 )
                 for x in range(count):

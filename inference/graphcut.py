@@ -32,16 +32,16 @@ class _Grid(NamedTuple):
 
 
 def cut(foreground: Floats, across: Floats, down: Floats) -> Mask:
-    """The mask that maximises the log-odds inside it less the costs along its boundary; of equals, the smallest.
+    """The mask that maximises the logits inside it less the costs along its boundary; of equals, the smallest.
 
-    `foreground` (H, W) is each pixel's log-odds of being object, and may be infinite. `across` (H, W - 1) and
+    `foreground` (H, W) is each pixel's logit of being object, and may be infinite. `across` (H, W - 1) and
     `down` (H - 1, W) are the finite, non-negative costs of separating a pixel from the next.
     """
     height, width = foreground.shape
     if across.shape != (height, width - 1) or down.shape != (height - 1, width):
         raise ValueError(f"costs of shapes {across.shape} and {down.shape} do not fit {height} by {width} pixels")
     if np.isnan(foreground).any() or not all(((costs >= 0) & (costs < np.inf)).all() for costs in (across, down)):
-        raise ValueError("log-odds must be numbers, and costs finite and not negative")
+        raise ValueError("logits must be numbers, and costs finite and not negative")
     excess = np.zeros((height + 2, width), np.float32)
     excess[1:-1] = foreground
     capacity = np.zeros((height + 2, width, 4), np.float32)

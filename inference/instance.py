@@ -11,7 +11,7 @@ DEFAULT_MIN_SCORE = 0.5  # scores are calibrated so that this is as likely the o
 class Instance:
     """One object, in the pixels of the image that was searched."""
 
-    model: int  # its place in the list of models given
+    model: int  # its index in the list of models given
     score: float
     mirrored: bool
     outline: tuple[Points, ...]  # rings, filled by the even-odd rule

@@ -12,10 +12,32 @@ if TYPE_CHECKING:
 
 
 def to_markov_network(field: Field, names: tuple[str, ...] | None = None) -> "DiscreteMarkovNetwork":
-    """The field's distribution, with a variable for each landmark whose states are its candidates' indices.
+    """Convert a field to a pgmpy Markov network with the same distribution.
 
-    Variables take the given names, or "0", "1" and so on. Each factor is scaled to a largest value of 1, which
-    keeps the distribution and avoids overflow.
+    Parameters
+    ----------
+    field : Field
+        A registration problem, such as `toonfit.inference.registration.field_for` builds.
+    names : tuple of str, optional
+        A name for each landmark, such as a model's `names`. By default "0", "1" and so on.
+
+    Returns
+    -------
+    pgmpy.models.DiscreteMarkovNetwork
+        It has a variable for each landmark, whose states are its candidates' indices. Each factor is scaled to a
+        largest value of 1, which keeps the distribution and avoids overflow.
+
+    Raises
+    ------
+    ValueError
+        If there is not one distinct name for each landmark.
+
+    Examples
+    --------
+    >>> candidates = np.array([[[0.0, 0], [1, 0]], [[4, 0], [9, 0]]])
+    >>> field = Field(candidates, np.zeros((2, 2)), np.array([[0, 1]]), np.array([[4.0, 0]]), np.ones(1), cap=10.0)
+    >>> list(to_markov_network(field, ("nose", "tail")).edges)
+    [('nose', 'tail')]
     """
     from pgmpy.factors.discrete import DiscreteFactor
     from pgmpy.models import DiscreteMarkovNetwork

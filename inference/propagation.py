@@ -1,6 +1,6 @@
 """Max-product loopy belief propagation over landmarks and their candidate positions, in the log domain.
 
-Around a loop, plain max-product counts the same evidence again and again, and locks in its first guess. Messages
+Around a loop, plain max-product counts the same evidence again and again, and locks in its first assignment. Messages
 are therefore reweighted (Wainwright, Jaakkola and Willsky, 2005) by a trust that is 1 on trees and falls as loops
 are added.
 """
@@ -26,13 +26,48 @@ class Field:
     """A Markov random field of L landmarks, each with K candidate positions, joined by E springs.
 
     The log potential of edge e = (i, j) is `-min(stiffness[e] * |p[j] - p[i] - offsets[e]|^2, cap)`.
+
+    Parameters
+    ----------
+    candidates : (L, K, 2) array
+        The x and y of each landmark's candidate positions.
+    unary : (L, K) array
+        Their log potentials; -inf rules a candidate out.
+    edges : (E, 2) array of int
+        The pairs of landmarks that springs join.
+    offsets : (E, 2) array
+        Each spring's offset at rest, from its first landmark to its second.
+    stiffness : (E,) array
+        Each spring's cost per squared unit of strain; not negative.
+    cap : float
+        The most that one spring can cost.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, or an edge does not join two different landmarks.
+
+    Examples
+    --------
+    The second landmark prefers x = 9, but a spring holds it 4 to the right of the first.
+
+    >>> field = Field(
+    ...     candidates=np.array([[[0.0, 0], [1, 0]], [[4, 0], [9, 0]]]),
+    ...     unary=np.array([[1.0, 0], [0, 2]]),
+    ...     edges=np.array([[0, 1]]),
+    ...     offsets=np.array([[4.0, 0]]),
+    ...     stiffness=np.array([1.0]),
+    ...     cap=10.0,
+    ... )
+    >>> propagate(field).states.tolist()
+    [0, 0]
     """
 
-    candidates: Floats  # (L, K, 2) x and y
-    unary: Floats  # (L, K) log potentials; -inf rules a candidate out
-    edges: Ints  # (E, 2)
-    offsets: Floats  # (E, 2)
-    stiffness: Floats  # (E,) not negative
+    candidates: Floats
+    unary: Floats
+    edges: Ints
+    offsets: Floats
+    stiffness: Floats
     cap: float
 
     def __post_init__(self) -> None:
@@ -105,14 +140,15 @@ def score_of(field: Field, states: Ints) -> float:
 
 
 def _link(field: Field) -> _Links:
+    """Build the adjacency lists, with a link for each direction of each edge."""
     ends = field.edges.astype(np.intp).ravel()  # link 2e runs along edge e, and link 2e + 1 back
     grouped = np.argsort(ends, kind="stable")
-    place = np.empty_like(grouped)
-    place[grouped] = np.arange(len(grouped))
+    index = np.empty_like(grouped)
+    index[grouped] = np.arange(len(grouped))
     return _Links(
         start=np.searchsorted(ends[grouped], np.arange(len(field.unary) + 1)),
         target=ends[grouped ^ 1],
-        reverse=place[grouped ^ 1],
+        reverse=index[grouped ^ 1],
         offsets=np.hstack([field.offsets, -field.offsets], dtype=np.float32).reshape(-1, 2).take(grouped, axis=0),
         stiffness=field.stiffness.astype(np.float32)[grouped // 2],
         cap=np.float32(field.cap),

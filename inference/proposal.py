@@ -1,4 +1,4 @@
-"""The first look: where in a whole photo the thing may be, and in what pose."""
+"""The coarse stage: proposals of where in a whole photo the object may be, and in what pose."""
 
 from dataclasses import dataclass
 
@@ -18,13 +18,13 @@ from toonfit.landmarks.appearance.templates import PARTS, by_cell, respond
 from toonfit.landmarks.model import Model
 from toonfit.landmarks.shape.pose import Pose
 
-TURN_COST = 0.1  # the share of its score that an upside-down pose gives up: most things in photos are upright
+TURN_COST = 0.1  # the share of its score that an upside-down pose gives up: most objects in photos are upright
 POSES_REGISTERED = 3
 RUNNER_UP = 0.75  # of the best pose's votes
 SCRAP = 0.25  # of an instance's area
-MAYBE = -0.25  # the least foreground response of a cell that may be on a thing
+FOREGROUND_FLOOR = -0.25  # the least foreground response of a cell that may be on an object
 RIM = 3  # cell parts round an instance that its features spill into
-FIT_WEIGHT = 0.4  # the weight of the registration's score, beside the likeness
+FIT_WEIGHT = 0.4  # the weight of the registration's score, beside the similarity
 DISTINCT = np.radians(40)  # nearer angles lead to the same registration
 
 
@@ -45,33 +45,33 @@ class Proposal:
     cover: Mask  # that and all within its landmarks
     extent: Points  # in the photo: what a close-up must hold
     score: float  # how much it deserves a close-up
-    logit: float  # the log odds that it is the thing, as far as the overview tells
+    logit: float  # that it is the object, as far as the overview tells
 
 
 @dataclass(frozen=True)
 class ResponseMaps:
-    """A model's far templates' responses to a whole photo."""
+    """The responses of a model's coarse templates to a whole photo."""
 
     model: Model
     overview: View
     responses: Floats  # (rows, columns, landmarks)
     foreground: Floats  # for each part of each cell
-    similarity: Floats  # of each cell to the thing
+    similarity: Floats  # of each cell to the object
 
     @property
     def peak(self) -> float:
-        """The likeness of the likest cell that may be on a thing."""
-        return float((self.similarity * (by_cell(self.foreground) > MAYBE)).max())
+        """The highest similarity among the cells that may be foreground."""
+        return float((self.similarity * (by_cell(self.foreground) > FOREGROUND_FLOOR)).max())
 
     def within(self, parts: Mask) -> "ResponseMaps":
-        """As if there were nothing outside these cell parts."""
+        """Suppress the responses outside these cell parts."""
         cells = by_cell(parts)
         responses, foreground = self.responses * cells[..., None], np.where(parts, self.foreground, -1)
         return ResponseMaps(self.model, self.overview, responses, foreground, self.similarity * cells)
 
     def without(self, instance: Mask) -> "ResponseMaps":
-        """As if an instance were not there, nor the scraps round it that its outline left out."""
-        rest = (self.foreground > MAYBE) & ~instance
+        """Suppress the responses on an instance, and on the small foreground fragments that touch it."""
+        rest = (self.foreground > FOREGROUND_FLOOR) & ~instance
         _, scraps, stats, _ = cv2.connectedComponentsWithStats(rest.astype(np.uint8), connectivity=4)
         large = stats[:, cv2.CC_STAT_AREA] > SCRAP * instance.sum()
         rim = grow(instance, RIM)
@@ -79,11 +79,11 @@ class ResponseMaps:
         return self.within(~(rim | touching) | (rest & large[scraps]))
 
     def propose(self) -> Proposal:
-        """The best place for the model."""
+        """Make the best proposal: vote for poses, register the strongest few, and score the best one's rough mask."""
         model, mean, to_image = self.model, self.model.shape.mean, self.overview.window.to_image
         responses = self.responses
         if model.settings.focus:
-            # The templates tell one part from another, and answer to any creature's head. Likeness says whose it is.
+            # The templates tell one part from another, and answer to any creature's head. Similarity says whose.
             focus = np.clip(self.similarity / max(model.settings.focus * self.similarity.max(), 1e-6), 0, 1)
             responses = responses * focus[..., None] ** 2
         votes = vote(responses, model, ANY_ANGLE if model.freedom.turns else UPRIGHT)
@@ -119,14 +119,17 @@ class ResponseMaps:
 
 
 def response_maps(overview: View, model: Model) -> ResponseMaps:
-    similarity = overview.features.kinds @ model.presence.coarse_prototype * overview.seen
+    """Apply a model's coarse templates and coarse prototype to the overview."""
+    similarity = overview.features.semantic @ model.presence.coarse_prototype * overview.seen
     responses, foreground = respond(overview, model.coarse)
     return ResponseMaps(model, overview, responses, model.settings.foreground_weight * foreground, similarity)
 
 
 def rotation_prior(angle: float) -> float:
+    """The factor on the score of a pose at this angle: 1 when upright, and least when upside down."""
     return 1 - TURN_COST * float(1 - np.cos(angle)) / 2
 
 
 def turn_between(one: float, other: float) -> float:
+    """The absolute difference of two angles, from 0 to pi."""
     return float(np.arccos(np.cos(one - other)))

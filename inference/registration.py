@@ -15,18 +15,18 @@ from toonfit.landmarks.shape.pose import Pose, fit_pose
 
 CANDIDATES = 16  # what belief propagation handles in one vector
 RESPONSE_WEIGHT = 5.0  # log potential of a typical landmark's best response
-LOCATION_RADII = 2.4  # a landmark this far from its expected place pays one half: the pairs say the rest
-PAIR_CAP = 10.0  # a part far from its place costs no more than this on each edge
+LOCATION_RADII = 2.4  # a landmark this far from its expected position pays one half: the pairs say the rest
+PAIR_CAP = 10.0  # a part far from its position costs no more than this on each edge
 GRID_VARIANCE = 0.5  # squared cells: candidates lie on the grid
 FIT_NOISE = 0.5  # radii: how loosely the shape's modes follow the landmarks
-SOFT = 2.5  # the temperature of the beliefs that place a landmark between cells,
+TEMPERATURE = 2.5  # of the beliefs that locate a landmark between cells,
 BESIDE = 9.5  # among the candidates within this squared distance of the chosen one
 STRAIN = 0.15  # what a mean squared departure of one radius from the mean shape takes off the score
 
 
 @dataclass(frozen=True)
 class Registration:
-    """In the view's coordinates."""
+    """The landmarks and pose that the MRF found, in the view's coordinates."""
 
     points: Points
     pose: Pose
@@ -35,7 +35,10 @@ class Registration:
 
 
 def register(responses: Floats, model: Model, start: Points, mirrored: bool, rounds: int = 2) -> Registration:
-    """Alternate between the MRF, for the landmarks, and least squares, for the pose and shape that it expects."""
+    """Register the MRF to the responses, from the landmarks at `start`.
+
+    Belief propagation, for the landmarks, alternates with least squares, for the pose and shape that the MRF expects.
+    """
     shape, points, weights = model.shape, start, np.ones(len(start))
     typical = max(float(responses.max(axis=(0, 1)).mean()), 1e-3)
     relative = np.asarray(responses / typical, np.float32)
@@ -63,7 +66,44 @@ def register_vote(
 def field_for(
     responses: Floats, shape: Shape, expected: Points, scale: float, *, pair_weight: float = DEEP.pair_weight
 ) -> Field:
-    """The MRF for one expected shape. Each landmark's last candidate is its expected place, for when it is hidden."""
+    """Build the MRF that registers one expected shape to the landmarks' response maps.
+
+    Positions are x and y in cells of the response maps, so the top-left cell's centre is (0.5, 0.5).
+
+    Parameters
+    ----------
+    responses : (rows, columns, L) array
+        Each landmark's response at each cell, about 1 at a good match.
+    shape : Shape
+        A model's `shape`, which gives the edges and their variances.
+    expected : (L, 2) array
+        Where the landmarks are expected. The springs are at rest there.
+    scale : float
+        The expected shape's root-mean-square radius, in cells.
+    pair_weight : float, optional
+        The weight of the pairwise terms.
+
+    Returns
+    -------
+    Field
+        Each landmark has 16 candidates: its best 15 cells and, for when it is hidden, its expected position.
+
+    Raises
+    ------
+    ValueError
+        If `responses`, `shape` and `expected` differ in their number of landmarks.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> shape = toonfit.load_model("cup.toonfit").shape
+    >>> responses = np.random.default_rng(0).random((20, 20, len(shape.mean)), np.float32)
+    >>> field = field_for(responses, shape, expected=10 + 5 * shape.mean, scale=5)
+    >>> field.candidates.shape == (len(shape.mean), 16, 2)
+    True
+    """
+    if not responses.shape[2] == len(shape.mean) == len(expected):  # the kernels do not check their indices
+        raise ValueError(f"expected responses and positions for {len(shape.mean)} landmarks")
     expected, (first, second) = np.asarray(expected, np.float32), shape.edges.T
     candidates = np.repeat(expected[:, None], CANDIDATES, axis=1)
     unary = np.full((len(expected), CANDIDATES), -np.inf, np.float32)
@@ -74,7 +114,7 @@ def field_for(
 
 
 def fit_shape(shape: Shape, points: Points, mirrored: bool, weights: Floats) -> tuple[Pose, Points]:
-    """The pose, and the likeliest of the model's shapes in it, given weighted points."""
+    """Fit the pose and the shape modes to weighted points. Returns the pose and the most probable shape in it."""
     pose = fit_pose(shape.mean, points, mirrored, weights)
     modes = shape.modes.reshape(len(shape.modes), -1)
     weighted = modes * np.repeat(weights, 2) / FIT_NOISE**2
@@ -84,38 +124,41 @@ def fit_shape(shape: Shape, points: Points, mirrored: bool, weights: Floats) -> 
 
 
 def _between_cells(field: Field, solution: Solution) -> Points:
+    """Refine each landmark to sub-cell precision, as the belief-weighted mean of candidates near the chosen one."""
     chosen = field.candidates[np.arange(len(field.unary)), solution.states]
     beside = (field.candidates - chosen[:, None]) ** 2 @ np.ones(2, np.float32) < BESIDE
-    weights = (np.exp(solution.beliefs / SOFT) + 1e-9) * beside
+    weights = (np.exp(solution.beliefs / TEMPERATURE) + 1e-9) * beside
     return np.asarray((weights[:, None] @ field.candidates)[:, 0] / weights.sum(axis=1, keepdims=True), np.float32)
 
 
 @kernel
 def _best_cells(responses: Floats, weight: float, pull: float, candidates: Floats, unary: Floats) -> None:
-    """Keep each landmark's best cells, in order, in all its slots but the last, which holds its expected place."""
+    """Fill each landmark's slots with its best cells, in order. The last slot keeps its expected position."""
     rows, columns, count = responses.shape
     last = unary.shape[1] - 2
     for landmark in range(count):
-        spots, values = candidates[landmark], unary[landmark]
+        positions, values = candidates[landmark], unary[landmark]
         for row in range(rows):
-            down = (row + 0.5 - spots[-1, 1]) ** 2
+            down = (row + 0.5 - positions[-1, 1]) ** 2
             for column in range(columns):
-                value = weight * responses[row, column, landmark] - pull * (down + (column + 0.5 - spots[-1, 0]) ** 2)
+                value = weight * responses[row, column, landmark] - pull * (
+                    down + (column + 0.5 - positions[-1, 0]) ** 2
+                )
                 if value > values[last]:
                     slot = last
                     while slot > 0 and value > values[slot - 1]:
-                        values[slot], spots[slot, 0], spots[slot, 1] = (
+                        values[slot], positions[slot, 0], positions[slot, 1] = (
                             values[slot - 1],
-                            spots[slot - 1, 0],
-                            spots[slot - 1, 1],
+                            positions[slot - 1, 0],
+                            positions[slot - 1, 1],
                         )
                         slot -= 1
-                    values[slot], spots[slot, 0], spots[slot, 1] = value, column + 0.5, row + 0.5
+                    values[slot], positions[slot, 0], positions[slot, 1] = value, column + 0.5, row + 0.5
 
 
 @kernel
 def _responses_at(responses: Floats, points: Points) -> Floats:
-    """Each landmark's own response at its point, interpolated, and fading to 0 past the view's edge."""
+    """Sample each landmark's own response at its point, bilinearly, fading to 0 past the view's edge."""
     rows, columns, count = responses.shape
     found = np.zeros(count, np.float32)
     for landmark in range(count):

@@ -9,14 +9,14 @@ from toonfit.features.maps import Extractor
 from toonfit.features.views import View, Window, corners_of, extract_view, frame
 from toonfit.landmarks.appearance.augmentation import FINE_CELLS, FINE_MARGIN
 
-SCENE_SIDE = 1024  # pixels on the longer side: enough for a close-up of a thing a quarter as long
+SCENE_SIDE = 1024  # pixels on the longer side: enough for a close-up of an object a quarter as long
 OVERVIEW_CELLS = (260, 800)  # the least and the most
 OVERVIEW_STEP = 21  # pixels of the photo to a cell, between those limits
 SAME_VIEW = 0.09  # windows whose corners lie within this share of their size show the same
 
 
 class Scene:
-    """Views are kept, so a later round of learning, or another model, pays only for what is new."""
+    """A photo with a cache of its views, so that a later round or another model pays only for new ones."""
 
     def __init__(self, name: str, image: Pixels, extractor: Extractor) -> None:
         self.name, self.image, self.extractor = name, image, extractor
@@ -24,12 +24,13 @@ class Scene:
         self._close_ups: list[View] = []
 
     def fork(self) -> "Scene":
-        """The scene with its views so far, keeping new ones to itself, so that its framing reaches no other trial."""
+        """Copy the scene with its views so far. New views stay with the copy, so that trials are independent."""
         twin = copy(self)
         twin._close_ups = list(self._close_ups)
         return twin
 
     def overview(self) -> View:
+        """The view of the whole photo."""
         if self._overview is None:
             shape = self.image.shape
             cells = int(np.clip(shape[0] * shape[1] / OVERVIEW_STEP**2, *OVERVIEW_CELLS))
@@ -47,5 +48,6 @@ class Scene:
 
 
 def _apart(one: Window, other: Window) -> float:
+    """The largest shift between two windows' corners, as a share of the second's size."""
     shifts = other.from_image(one.corners()) - corners_of((other.rows, other.columns))
     return float(np.abs(shifts / (other.columns, other.rows)).max())

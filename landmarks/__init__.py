@@ -1,1 +1,1 @@
-"""Drawings to outlines, corresponded landmarks and a model of their shape and look."""
+"""Examples to outlines, corresponded landmarks and a model of their shape and appearance."""

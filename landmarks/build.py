@@ -54,7 +54,7 @@ def build_model(
     statistics = training_statistics(samples, layout.flip_order, map_fn)
     coarse, fine = map_fn(partial(solve, positional=positional), [statistics.coarse, statistics.fine])
 
-    used, nowhere = iter(examples), np.zeros_like(layout.mean)
+    used, no_landmarks = iter(examples), np.zeros_like(layout.mean)
     return Model(
         label=label,
         features=extractor.spec,
@@ -65,7 +65,7 @@ def build_model(
         freedom=freedom,
         symmetric=layout.symmetric,
         examples=tuple(
-            Example(replace(figure, note=OUTLIER_NOTE), nowhere, mirrored=False, used=False) if out else next(used)
+            Example(replace(figure, note=OUTLIER_NOTE), no_landmarks, mirrored=False, used=False) if out else next(used)
             for figure, out in zip(figures, outlier, strict=True)
         ),
         shape=learn_shape(layout.mean, examples, np.ones(len(examples)), layout.on_contour),

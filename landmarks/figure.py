@@ -7,9 +7,9 @@ import numpy as np
 
 from toonfit.base.arrays import Affine, Mask, Pixels, Points
 
-FIGURE_SIDE = 448  # pixels on a figure's longer side at most: above what any feature set looks at
+FIGURE_SIDE = 448  # pixels on a figure's longer side at most: above what any feature set uses
 PAPER = 235  # a drawing's pixels lighter than this in every channel are blank
-SKETCHY = (0.5, 0.8)  # the blank share of the thing over which a drawing turns into a sketch
+SKETCHY = (0.5, 0.8)  # the blank share of the object over which a drawing turns into a sketch
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,6 @@ class Figure:
 
 
 def sketchiness(figures: Sequence[Figure]) -> float:
-    """From 0 for filled drawings or photos to 1 for bare pen lines."""
+    """Measure how blank the figures are inside: from 0 for filled drawings or photos to 1 for bare pen lines."""
     blank = np.median([np.mean(figure.image[figure.mask].min(axis=1) > PAPER) for figure in figures])
     return float(np.interp(blank, SKETCHY, (0, 1)))

@@ -1,4 +1,4 @@
-"""What is learned about a thing."""
+"""The model of one class: its landmarks, shape prior, templates and presence classifier."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Freedom:
-    """The poses that the thing may take in photos."""
+    """The poses that the object may take in photos."""
 
     turns: bool = True
     mirrors: bool = True
@@ -33,7 +33,7 @@ class Freedom:
 
 @dataclass(frozen=True)
 class Shape:
-    """Where the landmarks lie, upright, centred, and at a root-mean-square radius of 1."""
+    """The shape prior: a point distribution model, upright, centred, and at a root-mean-square radius of 1."""
 
     mean: Points
     modes: Floats  # (k, n, 2): ways in which the shape varies, each one standard deviation long
@@ -46,17 +46,17 @@ class Templates:
     """Linear maps from a cell's features. The last row of each is its constant term."""
 
     landmarks: Floats  # (depth + 1, n): 1 on a landmark, 0 far from it
-    foreground: Floats  # (depth + 1, parts): for each part of the cell, 1 on the thing and -1 off it
+    foreground: Floats  # (depth + 1, parts): for each part of the cell, 1 on the object and -1 off it
 
 
 @dataclass(frozen=True)
 class Presence:
-    """What the thing looks like as a whole, and how alike a true one is expected to be."""
+    """A linear classifier of whether the object is there, on similarity to prototypes and the MRF's score."""
 
-    prototypes: Floats  # (2, depth): the mean summary of its close-ups, and the mean of the cells on it
+    prototypes: Floats  # (2, depth): the mean global embedding of its close-ups, and the mean of the cells on it
     coarse_prototype: Floats  # the mean of the cells on it when it is small and turned
-    weights: Floats  # (3,): the evidence in a likeness to each of those, and in the registration's score
-    midpoint: float  # the evidence that is as likely the thing as not
+    weights: Floats  # (3,): the evidence in the similarity to each of those, and in the registration's score
+    midpoint: float  # the evidence that is as likely the object as not
     fit: float  # the registration's score for a typical one
 
 
@@ -72,7 +72,7 @@ class Model:
     symmetric: bool
     examples: tuple[Example, ...]  # the drawings, then the photos that phase II chose
     shape: Shape
-    coarse: Templates  # for a whole photo, where the thing has any size and angle
+    coarse: Templates  # for a whole photo, where the object has any size and angle
     fine: Templates  # for a close-up, where it is upright and fills the view
     presence: Presence
     custom_settings: MethodSettings | None = None  # for experiments; a model file does not keep them
@@ -87,5 +87,5 @@ class Model:
 
     @property
     def mirrors(self) -> bool:
-        """Whether a mirrored pose is searched. A symmetric thing would flip at random."""
+        """Whether a mirrored pose is searched. A symmetric object would flip at random."""
         return self.freedom.mirrors and not self.symmetric

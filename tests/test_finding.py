@@ -21,7 +21,7 @@ from toonfit.transfer.retrain import Hint, retrain
 DRAWINGS = files("toonfit.data")
 MOTORCYCLE, OTHER_VIEW, _ = data.stereo_motorcycle()
 CUP = data.coffee()
-STRANGERS = [data.astronaut(), data.rocket(), data.chelsea(), np.dstack([data.brick()] * 3)]
+NEGATIVES = [data.astronaut(), data.rocket(), data.chelsea(), np.dstack([data.brick()] * 3)]
 FRONT_HUB = (598, 378)  # in MOTORCYCLE, model-labelled
 
 
@@ -99,14 +99,14 @@ def test_two_models_each_claim_their_own_object(motorcycle, cup):
 
 
 def test_each_of_several_objects_is_an_instance(motorcycle):
-    instances = found_in(sheet(MOTORCYCLE, STRANGERS[1], OTHER_VIEW[:, ::-1]), motorcycle)
-    places = {int(one.landmarks[:, 0].mean() // 420): one.mirrored for one in instances}
+    instances = found_in(sheet(MOTORCYCLE, NEGATIVES[1], OTHER_VIEW[:, ::-1]), motorcycle)
+    facing = {int(one.landmarks[:, 0].mean() // 420): one.mirrored for one in instances}
     assert len(instances) == 2
-    assert places[0] != places[2]
+    assert facing[0] != facing[2]
     assert len(found_in(sheet(MOTORCYCLE, OTHER_VIEW), motorcycle, max_instances=1)) == 1
 
 
-@pytest.mark.parametrize("image", [*STRANGERS, CUP, np.full((300, 400, 3), 255, np.uint8)])
+@pytest.mark.parametrize("image", [*NEGATIVES, CUP, np.full((300, 400, 3), 255, np.uint8)])
 def test_a_photo_without_the_thing_gives_nothing(motorcycle, upright, image):
     finding = find_instances(scene(image), [motorcycle])
     assert finding.instances == ()
@@ -159,16 +159,16 @@ def test_a_symmetric_thing_is_never_mirrored():
     assert [one.mirrored for flip in (1, -1) for one in found_in(image[:, ::flip], model)] == [False, False]
 
 
-def test_a_stray_drawing_is_reported_and_left_out():
-    stray, notes = min((DRAWINGS / "cartoons/car_side").iterdir()), []
-    model = toonfit.learn([*sorted((DRAWINGS / "cartoons/rooster").iterdir()), stray], notify=notes.append)
+def test_an_outlier_drawing_is_reported_and_left_out():
+    outlier, notes = min((DRAWINGS / "cartoons/car_side").iterdir()), []
+    model = toonfit.learn([*sorted((DRAWINGS / "cartoons/rooster").iterdir()), outlier], notify=notes.append)
     (left_out,) = [example.figure.name for example in model.examples if not example.used]
-    assert left_out.endswith(f"car_side/{stray.name}")
+    assert left_out.endswith(f"car_side/{outlier.name}")
     assert [left_out in str(note) for note in notes] == [True]
 
 
 def test_phase_two_learns_only_from_the_drawn_thing(motorcycle):
-    pool = [scene(image, str(place)) for place, image in enumerate([MOTORCYCLE, OTHER_VIEW, CUP, *STRANGERS])]
+    pool = [scene(image, str(index)) for index, image in enumerate([MOTORCYCLE, OTHER_VIEW, CUP, *NEGATIVES])]
     retrained = retrain(motorcycle, pool)
     assert sorted(example.figure.name for example in retrained.examples if example.chosen) == ["0", "1"]
     assert retrain(motorcycle, pool[2:]) is motorcycle

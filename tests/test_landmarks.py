@@ -14,9 +14,9 @@ from toonfit.features.maps import CELL, FeatureMap
 from toonfit.features.views import View, frame
 from toonfit.landmarks.appearance import templates
 from toonfit.landmarks.shape import selection
-from toonfit.landmarks.shape.correspondence import RING_POINTS, Trace, at, group_of, merge_all
-from toonfit.landmarks.shape.ordering import place_in_order
-from toonfit.landmarks.shape.pose import Pose, bend, fit_pose, normalised
+from toonfit.landmarks.shape.correspondence import RING_POINTS, Trace, interpolate_cyclic, merge_all, singleton_set
+from toonfit.landmarks.shape.ordering import assign_in_order
+from toonfit.landmarks.shape.pose import Pose, fit_pose, normalised, thin_plate_warp
 
 BOOT = np.array([[0, 0], [3, 0], [3, 5], [8, 6], [9, 8], [3, 8], [3, 7], [2, 7], [2, 8], [0, 8]], float)
 VASE = np.array([[-1, 0], [1, 0], [1, 3], [3, 5], [2, 9], [-2, 9], [-3, 5], [-1, 3]], float)
@@ -36,22 +36,22 @@ def test_bending_is_a_thin_plate_spline():
     source, target, points = np.random.default_rng(0).normal(size=(3, 15, 2))
     source = normalised(source)
     expected = RBFInterpolator(source, target, smoothing=0.3)(points)
-    assert np.allclose(bend(source, target, points, 0.3), expected, atol=1e-5)
+    assert np.allclose(thin_plate_warp(source, target, points, 0.3), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_points_are_placed_in_the_cheapest_order(seed):
-    rng, count, places = np.random.default_rng(seed), 5, 4  # so few places that one start is tried
-    cost, step_cost = rng.random((count, places)), rng.random((places, places + 1))
+    rng, count, positions = np.random.default_rng(seed), 5, 4  # so few positions that one start is tried
+    cost, step_cost = rng.random((count, positions)), rng.random((positions, positions + 1))
     anchor, start = np.unravel_index(cost.argmin(), cost.shape)
 
     def total(path):
-        steps = np.diff([*path, path[0] + places])
-        return cost[np.arange(count), path % places].sum() + step_cost[np.roll(path, -1) % places, steps].sum()
+        steps = np.diff([*path, path[0] + positions])
+        return cost[np.arange(count), path % positions].sum() + step_cost[np.roll(path, -1) % positions, steps].sum()
 
-    every = [np.array(path) for path in combinations_with_replacement(range(3 * places), count)]
-    best = min(total(p) for p in every if p[-1] - p[0] <= places and p[anchor] % places == start)
-    path, found = place_in_order(cost, np.ones(count), 0, step_cost)
+    every = [np.array(path) for path in combinations_with_replacement(range(3 * positions), count)]
+    best = min(total(p) for p in every if p[-1] - p[0] <= positions and p[anchor] % positions == start)
+    path, found = assign_in_order(cost, np.ones(count), 0, step_cost)
     assert found == pytest.approx(best, rel=1e-5)
     assert total(path) == pytest.approx(best, rel=1e-5)
 
@@ -64,17 +64,17 @@ def test_merging_corresponds_turned_stretched_and_mirrored_outlines(seed):
         pose = Pose(rng.uniform(5, 40) * np.exp(1j * rng.uniform(-1, 1)), 100 + 50j, flip)
         traces.append(Trace(pose.apply(origin * rng.uniform(0.9, 1.1, 2)), np.ones((RING_POINTS, 3))))
         origins.append(origin)
-    group = merge_all([group_of(*pair) for pair in enumerate(traces)], mirrors=True)
+    group = merge_all([singleton_set(*pair) for pair in enumerate(traces)], mirrors=True)
     assert len({member.mirrored != mirrored[member.index] for member in group.members}) == 1
-    on_boot = np.array([at(origins[member.index], member.places) for member in group.members])
+    on_boot = np.array([interpolate_cyclic(origins[member.index], member.positions) for member in group.members])
     assert np.linalg.norm(on_boot - on_boot.mean(axis=0), axis=2).mean() < 0.15
 
 
 def test_a_tip_is_laid_on_a_tip():
     tailed = [np.array([[0, 0], [8, 0], tip, [8, 6], [0, 6]], float) for tip in ((12, 0), (11, 7))]
     rings = [resample(shape, RING_POINTS) for shape in tailed]
-    group = merge_all([group_of(i, Trace(ring, np.ones((RING_POINTS, 3)))) for i, ring in enumerate(rings)], False)
-    first, second = (at(rings[member.index], member.places) for member in group.members)
+    group = merge_all([singleton_set(i, Trace(ring, np.ones((RING_POINTS, 3)))) for i, ring in enumerate(rings)], False)
+    first, second = (interpolate_cyclic(rings[member.index], member.positions) for member in group.members)
     assert np.linalg.norm(second[first[:, 0].argmax()] - (11, 7)) < 0.4
 
 
@@ -112,16 +112,16 @@ def test_templates_point_the_way_of_a_ridge_regression():
     assert np.average(response, weights=wanted[:, 0]) == pytest.approx(1, abs=1e-2)
 
 
-def test_a_landmark_does_not_lean_on_what_varies_by_place():
+def test_a_landmark_does_not_lean_on_what_varies_by_position():
     rng = np.random.default_rng(0)
     spot = rng.random(300).astype(np.float32)
-    cells = np.column_stack([spot, spot + rng.normal(0, 0.2, 300)]).astype(np.float32)  # the place tells it best
+    cells = np.column_stack([spot, spot + rng.normal(0, 0.2, 300)]).astype(np.float32)  # the position tells it best
     view = View(None, None, FeatureMap(cells.reshape(15, 20, 2), cells[0]), np.ones((15, 20), bool))
-    lesson = templates.normal_equations([view], [np.tile(spot[:, None], 1 + templates.PARTS**2)])
-    (place, look), (shut_out, kept) = (
-        templates.solve(lesson, np.diag([variance, 0])).landmarks[:2, 0] for variance in (0, spot.var())
+    equations = templates.normal_equations([view], [np.tile(spot[:, None], 1 + templates.PARTS**2)])
+    (position, appearance), (shut_out, kept) = (
+        templates.solve(equations, np.diag([variance, 0])).landmarks[:2, 0] for variance in (0, spot.var())
     )
-    assert place > look
+    assert position > appearance
     assert shut_out < 0.05 * kept
 
 

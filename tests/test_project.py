@@ -1,6 +1,8 @@
 """The project's structure: one-way imports, a light start, and a public API that resolves."""
 
 import ast
+from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,17 +13,51 @@ import toonfit
 from toonfit.cli import build_app
 
 ROOT = Path(__file__).parents[1]
-LEVELS = {"features": 0, "landmarks": 1, "inference": 2, "transfer": 3, "recognition": 3}
-APP_LEVEL = 4
+# From the bottom up. A module may import from its own level and those below.
+LEVELS = [
+    {"base"},
+    {"features"},
+    {"landmarks"},
+    {"inference"},
+    {"transfer", "recognition"},
+    {"progress", "parallel"},
+    {"io"},
+    {"store"},
+    {"viz"},
+    {"pipeline", "exports", "evaluation", "classify", "search", "regions", "sketch"},
+    {"cli", "review"},
+    {"__main__"},
+]
+LEVEL_OF = {package: level for level, packages in enumerate(LEVELS) for package in packages}
+SOURCE_FOLDERS = ("base", "features", "landmarks", "inference", "transfer", "recognition", "app")
+MOST_LOOSE_MODULES = 8
 
 
-def imported_by(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+@cache
+def modules():
+    """The syntax tree of each source module, by its name within toonfit."""
+    paths = [path.relative_to(ROOT) for folder in SOURCE_FOLDERS for path in (ROOT / folder).rglob("*.py")]
+    names = [".".join(path.with_suffix("").parts).removeprefix("app.").removesuffix(".__init__") for path in paths]
+    return {name: ast.parse((ROOT / path).read_text("utf-8")) for name, path in zip(names, paths, strict=True)}
+
+
+def imported_by(tree):
+    """The modules of toonfit that a module imports anywhere: also in functions and under TYPE_CHECKING."""
+    for node in ast.walk(tree):
+        names = []
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names = [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            assert not node.level, "imports must be absolute"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        for name in (name.removeprefix("toonfit.") for name in names if name.startswith("toonfit.")):
+            if name in toonfit.__all__ and name not in modules():
+                name = f"{getattr(toonfit, name).__module__}.{name}".removeprefix("toonfit.")
+            yield from [module for module in (name, name.rpartition(".")[0]) if module in modules()][:1]
+
+
+def package_of(module):
+    return module.partition(".")[0]
 
 
 def commands_in(group, path=()):
@@ -31,15 +67,33 @@ def commands_in(group, path=()):
             yield from commands_in(command, (*path, name))
 
 
-@pytest.mark.parametrize("layer", LEVELS)
-def test_imports_run_one_way(layer):
-    paths = list((ROOT / layer).rglob("*.py"))
-    assert paths
-    for path in paths:
-        for name in imported_by(path):
-            package, _, rest = name.partition(".")
-            if package == "toonfit" and (other := rest.partition(".")[0]) != layer:
-                assert LEVELS.get(other, APP_LEVEL) < LEVELS[layer], f"{path} imports {name}"
+def test_imports_run_one_way():
+    assert {package_of(name) for name in modules()} - {"__init__"} == LEVEL_OF.keys()
+    upward = [
+        f"{name} imports {other}"
+        for name, tree in modules().items()
+        for other in imported_by(tree)
+        if LEVEL_OF[package_of(other)] > LEVEL_OF[package_of(name)]
+    ]
+    assert not upward, "\n".join(upward)
+
+
+def test_imports_in_functions_and_for_types_are_seen():
+    code = "if TYPE_CHECKING:\n  from toonfit.base import arrays\ndef f():\n  from toonfit import ToonfitError"
+    assert set(imported_by(ast.parse(code))) == {"base.arrays", "base.errors"}
+
+
+def test_app_has_few_loose_modules():
+    assert len(list((ROOT / "app").glob("*.py"))) <= MOST_LOOSE_MODULES
+
+
+def test_each_class_name_is_defined_once():
+    homes = defaultdict(list)
+    for name, tree in modules().items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(name)
+    assert not {name: where for name, where in homes.items() if len(where) > 1}
 
 
 def test_help_imports_nothing_heavy():

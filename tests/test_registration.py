@@ -86,14 +86,14 @@ def test_a_registration_problem_exports_to_pgmpy(fish_model):
     assert len(network.edges) == len(fish_model.shape.edges)
 
 
-def test_a_blurred_belief_is_sharpened_to_the_picture_with_its_leg_and_hole(fish_model):
+def test_blurred_logits_are_sharpened_to_the_picture_with_its_leg_and_hole(fish_model):
     true = np.zeros((168, 224), bool)
     true[30:100, 40:180], true[100:125, 60:66], true[50:80, 120:150] = True, True, False
     noise = np.random.default_rng(0).normal(0, 4, (*true.shape, 3))
     pixels = (np.where(true[..., None], (170, 90, 40), (70, 140, 90)) + noise).astype(np.uint8)
     blurred = cv2.GaussianBlur(np.roll(true, 4, axis=1).astype(np.float32), (0, 0), 6) * 2 - 1
-    belief = cv2.resize(blurred, (32, 24), interpolation=cv2.INTER_AREA)
-    mask = to_pixels(pixels, belief, np.ones_like(true), fish_model.settings)
+    logits = cv2.resize(blurred, (32, 24), interpolation=cv2.INTER_AREA)
+    mask = to_pixels(pixels, logits, np.ones_like(true), fish_model.settings)
     assert iou(mask, true) > 0.99 > 0.9 > iou(blurred > 0, true)
     assert mask[100:120, 60:66].all()
 

@@ -1,4 +1,4 @@
-"""Registering a photo in the light of what a person says of it."""
+"""Registering a photo under a person's annotations."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ DRAG_REACH = 0.2  # radii: a landmark that was put right takes its neighbours wi
 
 @dataclass(frozen=True)
 class Hint:
-    """What a person says of a photo, in the pixels of its scene. With nothing more said, it is accepted."""
+    """A person's annotation of a photo, in the pixels of its scene. An empty one verifies that the object is there."""
 
     present: bool = True
     mask: Mask | None = None
@@ -26,12 +26,13 @@ class Hint:
 
 
 def follow(scene: Scene, model: Model, hints: Mapping[str, Hint]) -> Candidate:
+    """Find the scene's best candidate, constrained by its annotated mask and landmarks, if it has any."""
     hint = hints.get(scene.name, Hint())
     found = best_candidate(scene, model, hint.mask)
-    given = [place for place, name in enumerate(model.names) if name in hint.landmarks]
+    given = [index for index, name in enumerate(model.names) if name in hint.landmarks]
     if not given:
         return found
-    true = transform(invert(found.to_image), np.array([hint.landmarks[model.names[place]] for place in given]))
+    true = transform(invert(found.to_image), np.array([hint.landmarks[model.names[index]] for index in given]))
     points = found.landmarks
     pull = np.exp(-squared_distances(points, points[given]) / (2 * (DRAG_REACH * radius(points)) ** 2 + 1e-9))
     points = points + pull @ (true - points[given]) / np.maximum(pull.sum(axis=1, keepdims=True), 1)

@@ -24,13 +24,15 @@ from toonfit.landmarks.shape.prior import learn_shape
 
 # Weights, in photos that the model chose for itself.
 VERIFIED_WEIGHT = 6.0  # so that a few corrections outweigh the mistakes that they correct
-NEGATIVE_WEIGHT = 0.2  # a photo without the thing, which the far templates learn to ignore
+NEGATIVE_WEIGHT = 0.2  # a photo without the object, which the coarse templates learn to ignore
 WHITENING_WEIGHT = 0.3  # unlabelled close-ups' weight, against 1 for the drawings
 MOST_VIEWS = 12  # of either kind without labels: more change nothing
 
 
 @dataclass(frozen=True)
 class Chosen:
+    """A registered photo that phase II may learn from."""
+
     scene: Scene
     found: Candidate
     verified: bool  # by a person
@@ -40,11 +42,13 @@ class Chosen:
         return VERIFIED_WEIGHT if self.verified else 1.0
 
     def example(self) -> Example:
+        """The close-up as an example for the model to keep."""
         found = self.found
         figure = Figure(self.scene.name, found.view.pixels, found.mask, rings_of(found.mask)[0], found.to_image, False)
         return Example(figure, found.landmarks, found.mirrored, score=found.score, chosen=True)
 
     def sample(self, extractor: Extractor) -> TrainingSample:
+        """The photo as a training sample, with augmented views and its overview."""
         augmented = augment_photo(self.scene.image, self.found.view, extractor)
         augmented = replace(augmented, coarse=(*augmented.coarse, self.scene.overview()))
         landmarks = transform(self.found.to_image, self.found.landmarks)
@@ -78,32 +82,37 @@ class Relearner:
         self._negatives = list(map_fn(Scene.overview, negatives[:MOST_VIEWS]))
 
     def whitened_on(self, close_ups: Sequence[View]) -> Model:
-        """The starting model, its landmarks' templates whitened against how photos vary. It needs no labels."""
+        """Whiten the starting model's fine landmark templates on the target domain. It needs no labels."""
         start, views = self._start, close_ups[:MOST_VIEWS]
         if not self._templates or start.knows_photos:
             return start
-        photos = self._as_background(views).weighing(WHITENING_WEIGHT)
+        photos = self._as_background(views).with_weight(WHITENING_WEIGHT)
         return replace(start, fine=replace(start.fine, landmarks=self._solve(self._statistics.fine + photos).landmarks))
 
     def learn(self, photos: Sequence[Chosen], embeddings: Sequence[Floats]) -> Model:
-        """`looks` are those of all the photos that show the thing, of which these are the best."""
+        """Relearn the shape, templates and presence classifier from the drawings and these photos.
+
+        `embeddings` are those of all the photos that show the object, of which `photos` are the best.
+        """
         start, examples = self._start, [photo.example() for photo in photos]
-        worth = start.settings.drawings_weight
-        weights = np.r_[np.full(len(self._drawings), worth / len(self._drawings)), [photo.weight for photo in photos]]
+        drawings_weight = start.settings.drawings_weight
+        weights = np.r_[
+            np.full(len(self._drawings), drawings_weight / len(self._drawings)), [photo.weight for photo in photos]
+        ]
         shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour)
         model = replace(start, examples=(*self._given, *examples), shape=shape)
         if not (self._templates or self._appearance):
             return model
 
         samples = list(self._map_fn(partial(Chosen.sample, extractor=self._extractor), photos))
-        seen, total = (
-            training_statistics(samples, start.flip_order, self._map_fn),
-            sum(photo.weight for photo in photos),
-        )
-        coarse = self._statistics.coarse.weighing(worth) + seen.coarse.weighing(total)
-        fine = self._statistics.fine.weighing(worth) + seen.fine.weighing(total)
+        observed = training_statistics(samples, start.flip_order, self._map_fn)
+        total = sum(photo.weight for photo in photos)
+        coarse = self._statistics.coarse.with_weight(drawings_weight) + observed.coarse.with_weight(total)
+        fine = self._statistics.fine.with_weight(drawings_weight) + observed.fine.with_weight(total)
         if self._negatives:
-            coarse += self._as_background(self._negatives).weighing(NEGATIVE_WEIGHT * min(len(self._negatives), total))
+            coarse += self._as_background(self._negatives).with_weight(
+                NEGATIVE_WEIGHT * min(len(self._negatives), total)
+            )
         coarse_templates, fine_templates = map(
             self._merged, (start.coarse, start.fine), self._map_fn(self._solve, [coarse, fine])
         )
@@ -111,7 +120,9 @@ class Relearner:
         return replace(model, coarse=coarse_templates, fine=fine_templates, presence=presence)
 
     def _as_background(self, views: Sequence[View]) -> NormalEquations:
+        """The normal equations of views in which every cell is background."""
         return normal_equations(views, [background_targets(view, len(self._start.names)) for view in views])
 
     def _merged(self, old: Templates, new: Templates) -> Templates:
+        """Take from the new templates only those that are to be relearned."""
         return Templates((new if self._templates else old).landmarks, (new if self._appearance else old).foreground)

@@ -39,7 +39,7 @@ def retrain(
 ) -> Model:
     """Register the model to the pool, keep the best correspondences, and learn from them and its drawings.
 
-    If no photo shows the thing, the model itself comes back.
+    If no photo shows the object, the model itself comes back.
     """
     negatives = [scene for scene in pool if not hints.get(scene.name, Hint()).present]
     pool = [scene for scene in pool if scene not in negatives and (plan.automatic or scene.name in hints)]
@@ -51,10 +51,12 @@ def retrain(
         return [Chosen(scene, one, scene.name in hints) for scene, one in zip(scenes, found, strict=True)]
 
     tried = [one for one in register(pool, model) if one.found.mask.any()]
-    alike, unlike = sort_pool([one.found for one in tried], np.array([one.verified for one in tried]), model.settings)
-    negatives += [one.scene for one, out in zip(tried, unlike, strict=True) if out]
+    positive, negative = sort_pool(
+        [one.found for one in tried], np.array([one.verified for one in tried]), model.settings
+    )
+    negatives += [one.scene for one, out in zip(tried, negative, strict=True) if out]
     pool = [scene for scene in pool if scene not in negatives]
-    showing = [one for one, shows in zip(tried, alike, strict=True) if shows]
+    showing = [one for one, shows in zip(tried, positive, strict=True) if shows]
     if not showing:
         return model
 

@@ -1,4 +1,4 @@
-"""Which photos of an unlabelled pool show the drawn thing."""
+"""Which photos of an unlabelled pool show the drawn object."""
 
 from collections.abc import Sequence
 
@@ -10,16 +10,16 @@ from toonfit.inference.candidate import Candidate
 from toonfit.landmarks.settings import MethodSettings
 
 EMBEDDING_SHARES = np.array([[0.25], [0.75]])  # a summary tells varieties apart, and the cells tell kinds
-SAME_KIND = 0.5  # photos of one kind of thing are mostly more alike than this,
+SAME_KIND = 0.5  # photos of one kind of object are mostly more alike than this,
 OTHER_KIND = 0.25  # and hardly ever less than this
-LONE_DOUBT = 1.5  # log odds against a group of like photos, which one photo alone seldom makes up
+LONE_DOUBT = 1.5  # logits against a cluster of similar photos, which one photo alone seldom makes up
 
 
 def sort_pool(candidates: Sequence[Candidate], verified: Mask, settings: MethodSettings) -> tuple[Mask, Mask]:
-    """The photos that show the thing, and those that surely do not.
+    """Split the pool by clustering embeddings. Returns the photos that show the object, and the sure negatives.
 
-    Drawings resemble photos only faintly, but photos resemble each other. So whole groups are judged at once.
-    `vouched` marks the photos that a person says show the thing.
+    Drawings resemble photos only faintly, but photos resemble each other, so whole clusters are judged at once.
+    `verified` marks the photos that a person says show the object.
     """
     logit, none = np.array([candidate.logit for candidate in candidates]), np.zeros(len(candidates), bool)
     if not candidates:

@@ -1,4 +1,4 @@
-"""The views of a drawing or photo that templates are learned from."""
+"""Data augmentation: the views of a drawing or photo that templates are learned from."""
 
 import zlib
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ from toonfit.landmarks.appearance.background import on_background, pink_noise
 from toonfit.landmarks.figure import Figure, sketchiness
 from toonfit.landmarks.settings import MethodSettings
 
-FINE_CELLS = 440  # in a close-up: the thing is then about 20 cells long
+FINE_CELLS = 440  # in a close-up: the object is then about 20 cells long
 FINE_MARGIN = 0.16
 COARSE_CELLS = 130
 COARSE_VIEWS = 3
-COARSE_MARGINS = (0.1, 0.7)  # so the thing is from 4 to 10 cells across, as it is in a whole photo
+COARSE_MARGINS = (0.1, 0.7)  # so the object is from 4 to 10 cells across, as it is in a whole photo
 FEW_DRAWINGS = 2  # fewer than this get no more views each
-STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real thing
+STRETCH = 0.25  # in the log of width and of height: cartoons are often stubbier than the real object
 MARGINS = (0.1, 0.3)
-EMPTY_GRID = (18, 25)  # rows and columns of a typical close-up
+NOISE_GRID = (18, 25)  # rows and columns of a typical close-up
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class AugmentedViews:
 def augment_figures(
     figures: Sequence[Figure], extractor: Extractor, settings: MethodSettings, map_fn: MapFn = map
 ) -> list[AugmentedViews]:
-    """The same figures always give the same views: more of each, the fewer they are."""
-    # Among other objects, a bare sketch would teach only that the thing is whatever is white.
+    """Render each figure's augmented views. They are deterministic, and fewer figures get more views each."""
+    # Among other objects, a bare sketch would teach only that the object is whatever is white.
     sketches = sketchiness(figures) == 1
     augment = partial(_augment_figure, extractor=extractor, settings=settings, among=len(figures), sketch=sketches)
     return list(map_fn(augment, figures))
@@ -45,6 +45,7 @@ def augment_figures(
 def _augment_figure(
     figure: Figure, extractor: Extractor, settings: MethodSettings, among: int, sketch: bool
 ) -> AugmentedViews:
+    """Stretch, mirror and rotate one of `among` figures, compositing a drawing on synthetic backgrounds."""
     if not figure.drawn:
         window = frame(figure.outline, figure.image.shape, FINE_CELLS, FINE_MARGIN)
         return augment_photo(figure.image, extract_view(figure.image, window, extractor), extractor)
@@ -64,34 +65,35 @@ def _augment_figure(
         window = frame(figure.outline * stretch, None, FINE_CELLS, margin)
         window = Window(window.to_image / stretch[:, None], window.rows, window.columns)
         fine += [view(window, True), view(window.flipped(), True)]
-        coarse += [view(window, False) for window in _turned(figure.outline, None, rng) if pair % 2 == 0]
+        coarse += [view(window, False) for window in _rotated_windows(figure.outline, None, rng) if pair % 2 == 0]
     return AugmentedViews(tuple(fine), tuple(coarse))
 
 
 def augment_photo(image: Pixels, close_up: View, extractor: Extractor) -> AugmentedViews:
+    """Add a close-up's mirror image, and small rotated views of the same region of the photo."""
     rng = np.random.default_rng(zlib.crc32(close_up.pixels.tobytes()))
     corners = close_up.window.corners()
-    thing = corners + (corners.mean(axis=0) - corners) * 2 * FINE_MARGIN
-    coarse = tuple(extract_view(image, window, extractor) for window in _turned(thing, image.shape, rng))
+    box = corners + (corners.mean(axis=0) - corners) * 2 * FINE_MARGIN
+    coarse = tuple(extract_view(image, window, extractor) for window in _rotated_windows(box, image.shape, rng))
     return AugmentedViews((close_up, extract_view(image, close_up.window.flipped(), extractor)), coarse)
 
 
 def positional_covariance(extractor: Extractor, settings: MethodSettings, map_fn: MapFn = map) -> Floats:
-    """The covariance of the features over a view of nothing.
+    """Estimate the covariance that features owe to a cell's position, from views of noise.
 
-    A network's features tell where in the view a cell is. Staged things are always in the middle and side on, so a
-    template would learn that in place of the part. Edges and colours need the help, and get zeros.
+    A network's features encode where in the view a cell is. Augmented objects are always centred and side on, so a
+    template would learn the position instead of the part. With no noise views it is zero.
     """
     if not settings.noise_views:
         return np.zeros((), np.float32)
-    rng, (rows, columns) = np.random.default_rng(0), EMPTY_GRID
+    rng, (rows, columns) = np.random.default_rng(0), NOISE_GRID
     noise = [pink_noise(rows * CELL, columns * CELL, rng) for _ in range(settings.noise_views)]
-    empty = [np.clip(picture, 0, 255).astype(np.uint8) for picture in noise]
-    cells = np.mean([features.cells for features in map_fn(extractor, empty)], axis=0)
+    pictures = [np.clip(picture, 0, 255).astype(np.uint8) for picture in noise]
+    cells = np.mean([features.cells for features in map_fn(extractor, pictures)], axis=0)
     return np.cov(cells.reshape(rows * columns, -1).T, dtype=np.float32)
 
 
-def _turned(points: Points, shape: tuple[int, ...] | None, rng: np.random.Generator) -> list[Window]:
+def _rotated_windows(points: Points, shape: tuple[int, ...] | None, rng: np.random.Generator) -> list[Window]:
     """Windows at angles spread round the circle, away from the upright, which the close-ups cover."""
     angles = (np.arange(COARSE_VIEWS) + 0.5 + rng.random()) * 2 * np.pi / (COARSE_VIEWS + 1)
     windows = [frame(points, shape, COARSE_CELLS, rng.uniform(*COARSE_MARGINS), angle) for angle in angles]

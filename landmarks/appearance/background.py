@@ -1,4 +1,4 @@
-"""Setting a drawing in a made-up scene, so that templates learn the thing and not the paper."""
+"""Synthetic backgrounds for drawings, so that templates learn the object and not the paper."""
 
 import cv2
 import numpy as np
@@ -14,7 +14,10 @@ PLAIN_CHANCE = 0.15  # specimens are often photographed on a plain light ground
 
 
 def on_background(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, props: bool, ground: bool) -> Pixels:
-    """`cover` is the thing's share of each pixel. With `ground`, it may have a stand and a shadow."""
+    """Composite a drawing on a random background, with `cover` as its alpha.
+
+    `props` adds clutter. With `ground`, the object may get a stand and a shadow.
+    """
     scene, colours = pink_noise(cover.shape[0], cover.shape[1], rng), drawing[cover >= cover.max() / 2]
     box = cv2.boundingRect((cover > 0.5).astype(np.uint8))
     for _ in range(PROPS * props):
@@ -32,7 +35,7 @@ def on_background(drawing: Pixels, cover: Floats, rng: np.random.Generator, *, p
 
 
 def pink_noise(height: int, width: int, rng: np.random.Generator) -> Floats:
-    """Noise with about the spectrum of natural scenes."""
+    """Generate RGB noise with about the 1/f spectrum of natural scenes."""
     noise = np.full((1, 1, 3), rng.normal(rng.uniform(80, 170), 15, 3), np.float32)
     for step in (128, 64, 32, 16, 8, 4, 2, 1):
         size = -(-width // step), -(-height // step)
@@ -45,6 +48,7 @@ def pink_noise(height: int, width: int, rng: np.random.Generator) -> Floats:
 
 
 def _add_prop(scene: Floats, colour: Floats, rng: np.random.Generator) -> None:
+    """Blend a random rectangle into the scene."""
     size = np.array(scene.shape[1::-1])
     slant = rng.choice([0, rng.uniform(0, 90)])
     corners = cv2.boxPoints((tuple(rng.uniform(0, size)), tuple(rng.uniform(0.05, 0.5, 2) * size.min()), slant))
@@ -53,6 +57,7 @@ def _add_prop(scene: Floats, colour: Floats, rng: np.random.Generator) -> None:
 
 
 def _add_stand(scene: Floats, box: cv2.typing.Rect, colours: Pixels, rng: np.random.Generator) -> None:
+    """Blend a stack of slabs in the drawing's colours under its box."""
     left, top, width, height = box
     middle, level = left + width // 2, top + int(0.97 * height)
     while level < len(scene):
@@ -63,6 +68,7 @@ def _add_stand(scene: Floats, box: cv2.typing.Rect, colours: Pixels, rng: np.ran
 
 
 def _add_shadow(scene: Floats, box: cv2.typing.Rect, rng: np.random.Generator) -> None:
+    """Darken a blurred ellipse under the box."""
     left, top, width, height = box
     centre = left + int(width * rng.normal(0.5, 0.05)), top + int(0.95 * height)
     reach = int(0.52 * width), int(height * rng.uniform(0.06, 0.15))

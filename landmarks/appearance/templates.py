@@ -1,4 +1,4 @@
-"""Learning what each landmark, and the thing's inside, look like: ridge regressions from a cell's features."""
+"""Templates: ridge regressions from a cell's features to each landmark's heatmap and to the foreground."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from toonfit.landmarks.model import Templates
 from toonfit.landmarks.shape.pose import radius, squared_distances
 
 PARTS = 2  # on a cell's side: features tell where in the cell an edge runs
-SPOT_CELLS = 0.45  # a landmark's target is a Gaussian spot this wide, plus
-SPOT_RADII = 0.02  # this share of the thing's radius
+HEATMAP_CELLS = 0.45  # a landmark's target is a Gaussian heatmap this wide, plus
+HEATMAP_RADII = 0.02  # this share of the object's radius
 # Ridges are in units of the features' mean variance. Light ones whiten, which is what carries drawings over to photos.
 LANDMARK_RIDGE = 0.5
 FOREGROUND_RIDGE = 0.4
 DETAIL_RIDGE = 10  # times more on a network's earlier features, which find edges well but mistake one part for another
-PLACE_RIDGE = 30  # enough to shut those directions out
+POSITION_RIDGE = 30  # on the positional covariance: enough to shut those directions out
 
 
 @dataclass(frozen=True)
@@ -31,27 +31,32 @@ class NormalEquations:
     def __add__(self, other: "NormalEquations") -> "NormalEquations":
         return NormalEquations(self.gram + other.gram, self.cross + other.cross, self.details)
 
-    def weighing(self, total: float) -> "NormalEquations":
+    def with_weight(self, total: float) -> "NormalEquations":
+        """Rescale the equations so that their cells' weights sum to `total`."""
         factor = np.float32(total / self.gram[-1, -1])
         return NormalEquations(self.gram * factor, self.cross * factor, self.details)
 
 
 def targets_of(view: View, mask: Mask, landmarks: Points) -> Floats:
-    """What the templates should give at each cell of a view of an image with this mask and these landmarks."""
+    """The regression targets at each cell of a view: each landmark's heatmap, then the mask as -1 to 1."""
     window = view.window
     points = window.from_image(landmarks)
-    spots = np.exp(-squared_distances(window.centres(), points) / (2 * (SPOT_CELLS + SPOT_RADII * radius(points)) ** 2))
+    heatmaps = np.exp(
+        -squared_distances(window.centres(), points) / (2 * (HEATMAP_CELLS + HEATMAP_RADII * radius(points)) ** 2)
+    )
     parts = window.share(mask, 4 * PARTS).reshape(window.rows, PARTS, 4, window.columns, PARTS, 4).mean(axis=(2, 5))
-    return np.column_stack([spots, parts.transpose(0, 2, 1, 3).reshape(-1, PARTS**2) * 2 - 1])
+    return np.column_stack([heatmaps, parts.transpose(0, 2, 1, 3).reshape(-1, PARTS**2) * 2 - 1])
 
 
 def background_targets(view: View, landmarks: int) -> Floats:
+    """The regression targets for a view without the object."""
     return np.tile(np.r_[np.zeros(landmarks), -np.ones(PARTS**2)], (view.seen.size, 1))
 
 
 def normal_equations(
     views: Sequence[View], targets: Sequence[Floats], weights: Sequence[float] = ()
 ) -> NormalEquations:
+    """Accumulate the normal equations over the cells that lie in the image, with a weight for each view."""
     weighted = [view.seen.ravel() * weight for view, weight in zip(views, weights or [1.0] * len(views), strict=True)]
     roots = np.sqrt(np.concatenate(weighted), dtype=np.float32)[:, None]
     rows = np.ones((len(roots), views[0].features.cells.shape[2] + 1), np.float32)
@@ -63,20 +68,23 @@ def normal_equations(
 
 
 def solve(equations: NormalEquations, positional: Floats) -> Templates:
-    """`by_place` is the covariance that features owe to their place in a view, which no landmark may lean on."""
+    """Solve the ridge regressions for the landmark and foreground templates.
+
+    `positional` is the covariance that features owe to their position in a view, which no landmark may rely on.
+    """
     count = equations.gram[-1, -1]
     centre, base = equations.gram[-1, :-1] / count, equations.cross[-1] / count
     covariance = equations.gram[:-1, :-1] / count - np.outer(centre, centre)
     cross = equations.cross[:-1] / count - np.outer(centre, base)
     ridge = np.eye(len(centre), dtype=np.float32) * (np.trace(covariance) / len(centre) + np.float32(1e-9))
-    stiffer = np.where(np.arange(len(centre)) < equations.details, DETAIL_RIDGE, 1).astype(np.float32)
-    spots, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
+    ridge_factors = np.where(np.arange(len(centre)) < equations.details, DETAIL_RIDGE, 1).astype(np.float32)
+    heatmaps, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
 
     # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
     landmarks = np.linalg.solve(
-        covariance + PLACE_RIDGE * positional + LANDMARK_RIDGE * ridge * stiffer, cross[:, spots]
+        covariance + POSITION_RIDGE * positional + LANDMARK_RIDGE * ridge * ridge_factors, cross[:, heatmaps]
     )
-    landmarks /= (landmarks * cross[:, spots]).sum(axis=0) / (base[spots] + 1e-9) + 1e-9
+    landmarks /= (landmarks * cross[:, heatmaps]).sum(axis=0) / (base[heatmaps] + 1e-9) + 1e-9
     foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
     foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)
     return Templates(
@@ -85,15 +93,15 @@ def solve(equations: NormalEquations, positional: Floats) -> Templates:
 
 
 def by_cell(parts: Floats | Mask) -> Floats:
-    """The mean over each cell's parts."""
+    """Average a map over each cell's parts."""
     means: Floats = parts.reshape(len(parts) // PARTS, PARTS, -1, PARTS).mean(axis=(1, 3), dtype=np.float32)
     return means
 
 
 def respond(view: View, templates: Templates) -> tuple[Floats, Floats]:
-    """Each landmark's response, (rows, columns, n), and the foreground's, on a grid PARTS times finer."""
+    """Apply the templates: (rows, columns, n) landmark responses, and foreground on a grid PARTS times finer."""
     rows, columns = view.seen.shape
     cells, seen = view.features.cells.reshape(rows * columns, -1), view.seen.reshape(-1, 1)
-    spots = (cells @ templates.landmarks[:-1] + templates.landmarks[-1]) * seen
+    heatmaps = (cells @ templates.landmarks[:-1] + templates.landmarks[-1]) * seen
     parts = (cells @ templates.foreground[:-1] + templates.foreground[-1]).reshape(rows, columns, PARTS, PARTS)
-    return spots.reshape(rows, columns, -1), parts.transpose(0, 2, 1, 3).reshape(rows * PARTS, columns * PARTS)
+    return heatmaps.reshape(rows, columns, -1), parts.transpose(0, 2, 1, 3).reshape(rows * PARTS, columns * PARTS)

@@ -1,4 +1,4 @@
-"""Turning examples into the lessons that templates are solved from."""
+"""Turning examples into the training statistics that templates are solved from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class TrainingSample:
 
 @dataclass(frozen=True)
 class TrainingStatistics:
-    """What a set of specimens teaches the far templates and the near ones. Each lesson weighs 1."""
+    """The normal equations of the coarse templates and of the fine ones, each with a total weight of 1."""
 
     coarse: NormalEquations
     fine: NormalEquations
@@ -36,14 +36,18 @@ def training_sample(example: Example, views: AugmentedViews) -> TrainingSample:
 
 
 def training_statistics(samples: Sequence[TrainingSample], flip_order: Ints, map_fn: MapFn = map) -> TrainingStatistics:
+    """Accumulate the samples' normal equations: close-ups for the fine templates, and all views for the coarse."""
+
     def targets(sample: TrainingSample, view: View) -> Floats:
         flipped = np.linalg.det(view.window.to_image[:, :2]) < 0
         return targets_of(view, sample.mask, sample.landmarks[flip_order] if flipped else sample.landmarks)
 
     def equations(pairs: Sequence[tuple[TrainingSample, View]]) -> NormalEquations:
         views, weights = [view for _, view in pairs], [sample.weight for sample, _ in pairs]
-        return normal_equations(views, [targets(*pair) for pair in pairs], weights).weighing(1)
+        return normal_equations(views, [targets(*pair) for pair in pairs], weights).with_weight(1)
 
-    close = [(sample, view) for sample in samples for view in sample.views.fine]
-    fine, distant = map_fn(equations, [close, [(sample, view) for sample in samples for view in sample.views.coarse]])
-    return TrainingStatistics((fine + distant).weighing(1), fine)
+    fine_pairs = [(sample, view) for sample in samples for view in sample.views.fine]
+    fine, coarse = map_fn(
+        equations, [fine_pairs, [(sample, view) for sample in samples for view in sample.views.coarse]]
+    )
+    return TrainingStatistics((fine + coarse).with_weight(1), fine)

@@ -11,9 +11,16 @@ from toonfit.landmarks.appearance.augmentation import AugmentedViews
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import MAX_LANDMARKS, MAX_NAMED, Example
 from toonfit.landmarks.shape import selection
-from toonfit.landmarks.shape.correspondence import OutlineSet, Trace, at, group_of, merge_all, trace_of
+from toonfit.landmarks.shape.correspondence import (
+    OutlineSet,
+    Trace,
+    interpolate_cyclic,
+    merge_all,
+    singleton_set,
+    trace_of,
+)
 from toonfit.landmarks.shape.named_points import Marks, marks_on
-from toonfit.landmarks.shape.pose import Pose, bend, fit_pose, radius, squared_distances
+from toonfit.landmarks.shape.pose import Pose, fit_pose, radius, squared_distances, thin_plate_warp
 
 ON_THE_OUTLINE = 0.06  # radii: a point marked this near the outline was meant to be on it
 WARP_SMOOTHING = 30.0  # stiff, so that one badly matched bay does not drag the inside along
@@ -31,12 +38,15 @@ class Layout:
 
 
 def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], points: Marks) -> Layout:
-    """The contour's landmarks, then the inner ones. The user's points are among the one or the other."""
+    """Correspond the figures and choose their landmarks: those on the contour first, then the inner ones.
+
+    The user's named points are among the one or the other.
+    """
     traces = list(map(trace_of, figures, augmented))
     symmetric = selection.is_symmetric([figure.mask for figure in figures])
-    group = _upright(merge_all([group_of(*pair) for pair in enumerate(traces)], not symmetric), traces)
+    group = _upright(merge_all([singleton_set(*pair) for pair in enumerate(traces)], not symmetric), traces)
     members = sorted(group.members, key=lambda member: member.index)
-    rings = [at(trace.points, member.places) for trace, member in zip(traces, members, strict=True)]
+    rings = [interpolate_cyclic(trace.points, member.positions) for trace, member in zip(traces, members, strict=True)]
     mean = group.mean.points
     reflection = selection.reflection_of(mean) if symmetric else None
 
@@ -45,15 +55,17 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
     aligned = np.array([fit_pose(mean, r, m.mirrored).undo(r) for r, m in zip(rings, members, strict=True)])
     kept = selection.select_on_contour(aligned, selection.pair_up(mean, reflection), list(on_ring))
     taken = np.vstack([mean[kept], *within.values()])
-    inside = selection.select_inside(selection.places_within(mean), taken, reflection, MAX_LANDMARKS - len(taken))
+    inside = selection.select_inside(selection.positions_within(mean), taken, reflection, MAX_LANDMARKS - len(taken))
     reference = np.vstack([taken, inside])
-    given = [*(on_ring.get(place) for place in kept), *within, *[None] * len(inside)]
+    given = [*(on_ring.get(index) for index in kept), *within, *[None] * len(inside)]
     on_contour = np.arange(len(reference)) < len(kept)
     names = _names(given, on_contour)
 
     examples = []
     for figure, ring, member, own in zip(figures, rings, members, marks, strict=True):
-        landmarks = np.vstack([ring[kept], bend(mean[::2], ring[::2], reference[len(kept) :], WARP_SMOOTHING)])
+        landmarks = np.vstack(
+            [ring[kept], thin_plate_warp(mean[::2], ring[::2], reference[len(kept) :], WARP_SMOOTHING)]
+        )
         for name, point in own.items():
             landmarks[names.index(name)] = point
         examples.append(Example(figure, landmarks, member.mirrored))
@@ -65,10 +77,13 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
 
 
 def _upright(group: OutlineSet, traces: Sequence[Trace]) -> OutlineSet:
-    """Face the set as the first drawing does, and turn it as the typical one is."""
+    """Mirror the mean shape to face as the first drawing does, and rotate it to the drawings' median angle."""
     if min(group.members, key=lambda member: member.index).mirrored:
         group = group.mirrored()
-    poses = [fit_pose(group.mean.points, at(traces[m.index].points, m.places), m.mirrored) for m in group.members]
+    poses = [
+        fit_pose(group.mean.points, interpolate_cyclic(traces[m.index].points, m.positions), m.mirrored)
+        for m in group.members
+    ]
     turns = np.exp([1j * (-pose.angle if pose.mirrored else pose.angle) for pose in poses])
     typical = turns[np.argmin(np.abs(turns[:, None] - turns).sum(axis=1))]
     return replace(group, mean=replace(group.mean, points=Pose(typical, 0, False).apply(group.mean.points)))
@@ -77,7 +92,7 @@ def _upright(group: OutlineSet, traces: Sequence[Trace]) -> OutlineSet:
 def _sort_marks(
     marks: Sequence[dict[str, Points]], rings: Sequence[Points], mean: Points
 ) -> tuple[dict[int, str], dict[str, Points]]:
-    """The names on the outline by their place round it, and the others with their place in the mean shape."""
+    """Split the named points: those on the outline by their index round it, the others by mean-shape position."""
     on_ring: dict[int, str] = {}
     within: dict[str, Points] = {}
     for own, ring in zip(marks, rings, strict=True):
@@ -88,7 +103,7 @@ def _sort_marks(
             if gaps.min() < (ON_THE_OUTLINE * radius(ring)) ** 2 and gaps.argmin() not in on_ring:
                 on_ring[int(gaps.argmin())] = name
             else:
-                within[name] = bend(ring[::2], mean[::2], point[None], WARP_SMOOTHING)[0]
+                within[name] = thin_plate_warp(ring[::2], mean[::2], point[None], WARP_SMOOTHING)[0]
     if (count := len(on_ring) + len(within)) > MAX_NAMED:
         raise ToonfitError(f"There are {count} named landmarks, and the limit is {MAX_NAMED}.")
     return on_ring, within

@@ -17,14 +17,14 @@ from toonfit.landmarks.shape.pose import radius, squared_distances
 
 Marks: TypeAlias = Mapping[str, Mapping[str, tuple[float, float]]]  # by figure, then by name; in the file's pixels
 
-REACHES = (0.4, 0.25, 0.15)  # radii, search by search: how far a point may be from its true place
-SHARPNESS = 8.0  # of the average over the best places
-TOGETHER = 0.5  # radii: points this near each other are off by about the same
-DOUBT = 0.5  # the variance of one point's own find, against that shared error's
+REACHES = (0.4, 0.25, 0.15)  # radii, search by search: how far a point may be from its true position
+SHARPNESS = 8.0  # of the soft argmax
+CORRELATION_RADII = 0.5  # radii: points this near each other are off by about the same
+NOISE_VARIANCE = 0.5  # the variance of one point's own estimate, against that shared error's
 
 
 def marks_on(figure: Figure, points: Marks) -> dict[str, Points]:
-    """In the figure's own pixels."""
+    """Give a figure's named points in its own pixels."""
     from_source = invert(figure.to_source)
     return {name: transform(from_source, np.array(point)) for name, point in points.get(figure.name, {}).items()}
 
@@ -37,7 +37,10 @@ def refine_marks(
     points: Marks,
     positional: Floats,
 ) -> list[Example]:
-    """The outlines say little about where an eye or a hub is, so move each inner mark to where it looks right."""
+    """Locate inner named points on the drawings that lack them, with templates from the drawings that have them.
+
+    The outlines alone say little about where an eye or a hub is.
+    """
     marked = np.array([[name in points.get(one.figure.name, {}) for name in names] for one in examples])
     sought = marked.any(axis=0) & ~on_contour & ~marked
     if not sought.any():
@@ -56,18 +59,21 @@ def refine_marks(
 
 
 def _by_appearance(start: Points, augmented: AugmentedViews, templates: Templates) -> Points:
-    """All the landmarks search together, so that a wheel as a whole brings its hub within reach."""
+    """Move each landmark to the soft argmax of its response, in a window that shrinks at each step.
+
+    A Gaussian process smooths the moves between steps, so that a wheel as a whole brings its hub within reach.
+    """
     window, size = augmented.fine[0].window, radius(start)
-    places = transform(window.finer(2), np.argwhere(np.ones((2 * window.columns, 2 * window.rows))) + 0.5)
-    each = [sample(respond(view, templates)[0], view.window.from_image(places)) for view in augmented.fine]
+    positions = transform(window.finer(2), np.argwhere(np.ones((2 * window.columns, 2 * window.rows))) + 0.5)
+    each = [sample(respond(view, templates)[0], view.window.from_image(positions)) for view in augmented.fine]
     responses = np.maximum(np.mean(each, axis=0), 0).T
-    shared, expected = np.exp(-squared_distances(start, start) / (2 * (TOGETHER * size) ** 2)), start
+    shared, expected = np.exp(-squared_distances(start, start) / (2 * (CORRELATION_RADII * size) ** 2)), start
     for reach in REACHES:
-        away = squared_distances(expected, places) / (reach * size) ** 2
-        merit = responses * np.exp(-away / 2) + 1e-6 / (1 + away)
-        peaks = merit.max(axis=1)
-        weights = np.exp(SHARPNESS * merit / peaks[:, None]) * (away < 9)
-        found: Points = weights @ places / (weights.sum(axis=1, keepdims=True) + 1e-9)
-        doubts = np.diag(DOUBT * (peaks.mean() / peaks) ** 2)
-        expected = start + shared @ np.linalg.solve(shared + doubts, found - start)
+        distances = squared_distances(expected, positions) / (reach * size) ** 2
+        scores = responses * np.exp(-distances / 2) + 1e-6 / (1 + distances)
+        peaks = scores.max(axis=1)
+        weights = np.exp(SHARPNESS * scores / peaks[:, None]) * (distances < 9)
+        found: Points = weights @ positions / (weights.sum(axis=1, keepdims=True) + 1e-9)
+        noise = np.diag(NOISE_VARIANCE * (peaks.mean() / peaks) ** 2)
+        expected = start + shared @ np.linalg.solve(shared + noise, found - start)
     return found

@@ -40,7 +40,7 @@ class Pose:
 
 
 def fit_pose(source: Points, target: Points, mirrored: bool, weights: Floats | None = None) -> Pose:
-    """The pose that takes `source` nearest to `target`, by weighted least squares."""
+    """Fit the similarity transform that takes `source` nearest to `target`, by weighted least squares."""
     start, end = source @ (-1 if mirrored else 1, 1j), target @ (1, 1j)
     weights = np.ones(len(start)) if weights is None else weights + 1e-6
     weights = weights / weights.sum()
@@ -55,16 +55,18 @@ def radius(points: Points) -> float:
 
 
 def normalised(points: Points) -> Points:
+    """Centre the points and scale them to a radius of 1."""
     centred: Points = (points - points.mean(axis=0)) / radius(points)
     return centred
 
 
 def squared_distances(these: Points, those: Points) -> Floats:
+    """The squared distance between each of n points and each of m, as (n, m)."""
     table: Floats = (these[:, :1] - those[:, 0]) ** 2 + (these[:, 1:] - those[:, 1]) ** 2
     return table
 
 
-def bend(source: Points, target: Points, points: Points, smoothing: float) -> Points:
+def thin_plate_warp(source: Points, target: Points, points: Points, smoothing: float) -> Points:
     """Carry points along the thin-plate spline that takes `source` to about `target`."""
     centre, size = source.mean(axis=0), radius(source)
     knots = (source - centre) / size

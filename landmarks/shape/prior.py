@@ -12,7 +12,7 @@ from toonfit.landmarks.shape.procrustes import align_in_tangent_space
 
 MODES = 20
 NEIGHBOURS = 4
-FAR_LINKS = 16  # well-spread landmarks, all joined, so that the shape holds together as a whole
+LONG_RANGE_LANDMARKS = 16  # well-spread landmarks, all joined, so that the shape holds together as a whole
 # A few examples show little of the variation, so any smooth bending is allowed too. Lengths are in radii.
 BENDING = 0.10
 BENDING_REACH = 0.9
@@ -20,7 +20,11 @@ STRETCHING = 0.12
 
 
 def learn_shape(reference: Points, examples: Sequence[Example], weights: Floats, on_contour: Mask) -> Shape:
-    """`reference` fixes which way is up."""
+    """Learn the mean shape, its principal modes, and the MRF's edges with their variances.
+
+    The covariance is the Procrustes-aligned examples' plus a prior of smooth deformations. `reference` fixes which way
+    is up.
+    """
     weights, size = weights / weights.sum(), np.sqrt(len(reference))  # the centroid size at a radius of 1
     specimens, mirrored = np.array([one.landmarks for one in examples]), np.array([one.mirrored for one in examples])
     alignment = align_in_tangent_space(specimens, mirrored, reference, weights, rounds=3)
@@ -38,8 +42,8 @@ def learn_shape(reference: Points, examples: Sequence[Example], weights: Floats,
     return Shape(mean, modes, edges, between[first, first] + between[second, second] - 2 * between[first, second])
 
 
-def spread_out(points: Points, count: int, taken: Points) -> list[int]:
-    """Indices of points, each as far as can be from those before it and those taken."""
+def farthest_points(points: Points, count: int, taken: Points) -> list[int]:
+    """Farthest-point sampling: indices of points, each as far as can be from those before it and those taken."""
     gaps, chosen = squared_distances(points, taken).min(axis=1), []
     for _ in range(count):
         chosen.append(int(np.argmax(gaps)))
@@ -48,12 +52,13 @@ def spread_out(points: Points, count: int, taken: Points) -> list[int]:
 
 
 def _edges(mean: Points, on_contour: Mask) -> Ints:
+    """Join each landmark to its neighbours round the contour and in space, and some well-spread ones to each other."""
     ring = np.flatnonzero(on_contour)
     nearest = np.argsort(squared_distances(mean, mean), axis=1)[:, 1 : NEIGHBOURS + 1]
     pairs = [
         *zip(ring, np.roll(ring, -1), strict=True),
         *((point, other) for point, others in enumerate(nearest) for other in others),
-        *combinations(spread_out(mean, FAR_LINKS, np.zeros((1, 2))), 2),
+        *combinations(farthest_points(mean, LONG_RANGE_LANDMARKS, np.zeros((1, 2))), 2),
     ]
     edges: Ints = np.unique(np.sort(np.array(pairs, int), axis=1), axis=0)
     distinct: Ints = edges[edges[:, 0] != edges[:, 1]]

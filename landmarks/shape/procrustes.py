@@ -1,4 +1,4 @@
-"""Generalised Procrustes analysis: the shapes of many specimens, with place, size, angle and mirroring taken out."""
+"""Generalised Procrustes analysis: specimens' shapes, with position, size, angle and mirroring taken out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def align_in_tangent_space(
 
 
 def main_modes(alignment: Alignment, most: int = 4) -> Variation:
-    """The ways in which the shapes differ most. There are fewer than `most` where the specimens show fewer."""
+    """Find the principal components of aligned shapes: `most` of them, or as many as the specimens show."""
     specimens, landmarks, _ = alignment.shapes.shape
     departures = (alignment.shapes - alignment.shapes.mean(axis=0)).reshape(specimens, -1)
     variances, directions = np.linalg.eigh(departures.T @ departures / max(specimens - 1, 1))

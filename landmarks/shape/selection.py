@@ -34,12 +34,12 @@ def select_on_contour(rings: Floats, twins: Ints, marked: Sequence[int]) -> Ints
     return kept
 
 
-def select_inside(places: Points, taken: Points, reflection: Floats | None, room: int) -> Points:
-    """Spread landmarks over the places, away from those taken, in mirror pairs if the shape is symmetric."""
+def select_inside(positions: Points, taken: Points, reflection: Floats | None, room: int) -> Points:
+    """Spread landmarks over the positions, away from those taken, in mirror pairs if the shape is symmetric."""
     chosen = taken
     while len(chosen) < len(taken) + min(INTERIOR_LANDMARKS, room) - 1:
-        gaps = squared_distances(places, chosen).min(axis=1)
-        best = places[[np.argmax(gaps)]]
+        gaps = squared_distances(positions, chosen).min(axis=1)
+        best = positions[[np.argmax(gaps)]]
         if reflection is not None:
             pair = np.vstack([best, best @ reflection])
             best = pair if np.sum((pair[0] - pair[1]) ** 2) > gaps.max() else pair.mean(axis=0, keepdims=True)
@@ -47,14 +47,18 @@ def select_inside(places: Points, taken: Points, reflection: Floats | None, room
     return chosen[len(taken) :]
 
 
-def places_within(ring: Points) -> Points:
+def positions_within(ring: Points) -> Points:
+    """List the points of a grid that lie inside a centred ring, and its centroid."""
     reach = np.abs(ring).max()
     rows, columns = np.nonzero(fill([(ring / reach + 1) * GRID / 2], (GRID, GRID)))
-    places: Points = np.vstack([((np.column_stack([columns, rows]) + 0.5) * 2 / GRID - 1) * reach, ring.mean(axis=0)])
-    return places
+    positions: Points = np.vstack(
+        [((np.column_stack([columns, rows]) + 0.5) * 2 / GRID - 1) * reach, ring.mean(axis=0)]
+    )
+    return positions
 
 
 def is_symmetric(masks: Sequence[Mask]) -> bool:
+    """Test for bilateral symmetry, by the median IoU of the masks with their best reflections."""
     return bool(np.median([_best_reflection(mask)[0] for mask in masks]) > SYMMETRY)
 
 
@@ -64,6 +68,7 @@ def reflection_of(ring: Points) -> Floats:
 
 
 def _best_reflection(mask: Mask) -> tuple[float, Floats]:
+    """Find the reflection that best maps a mask onto itself. Returns its IoU and its matrix."""
     points = np.argwhere(mask)[:, ::-1]
     centre = points.mean(axis=0)
     zoom = GRID / 2 / (np.linalg.norm(points - centre, axis=1).max() + 1)

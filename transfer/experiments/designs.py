@@ -14,7 +14,7 @@ GUESSES = 5  # unlabelled photos that stand in for the drawings
 MOST_EXAMPLES = 5  # drawings or outlines, where the two are compared
 SELECTIONS: tuple[Selection, ...] = ("auto", "picked", "hand")
 
-Design: TypeAlias = Iterator[tuple[str, int, Trial]]  # a line's name, a place on the x axis, and the trial there
+Design: TypeAlias = Iterator[tuple[str, int, Trial]]  # a line's name, a position on the x axis, and the trial there
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ class Replicate:
     number: int
 
     def first(self, names: Iterable[str], count: int) -> tuple[str, ...]:
-        """Sorted, so that trials on the same set are equal. A name's place does not depend on the other names."""
+        """Take the first `count` names in this replicate's order, which does not depend on the other names.
+
+        They are sorted, so that trials on the same set are equal.
+        """
         order = sorted(names, key=lambda name: hashlib.sha256(f"{self.seed} {self.number} {name!a}".encode()).digest())
         return tuple(sorted(order[:count]))
 
@@ -53,6 +56,7 @@ class Replicate:
         return Start("outlines", self.first(self.material.outlines, count))
 
     def trial(self, start: Start, selection: Selection, photos: int, **plan: int) -> Trial:
+        """Specify the trial that learns from `photos` photos chosen by this selection method."""
         material = self.material
         planned = replace(Plan(photos=photos, automatic=selection == "auto"), **plan)  # type: ignore[arg-type]
         if not photos or not planned.rounds:
@@ -68,13 +72,17 @@ class Replicate:
         return Trial(start, offered, selection, planned)
 
     def lines(self, name: str, start: Start, **plan: int) -> Design:
+        """Yield one line for each selection method, over the numbers of photos."""
         for selection in self.grid.selections:
             for photos in self.grid.photos:
                 yield f"{name}, {selection.upper()}", photos, self.trial(start, selection, photos, **plan)
 
 
 def _transfer(draw: Replicate) -> Design:
-    """Without drawings, the start is given just the labels that phase II is given: true outlines, or none."""
+    """Compare starting from drawings with starting from photos alone.
+
+    Without drawings, the start gets just the labels that phase II gets: true outlines, or none.
+    """
     yield from draw.lines("from drawings", draw.drawings())
     guesses = Start("guesses", draw.first(draw.material.pool, GUESSES))
     for selection in draw.grid.selections:
@@ -115,7 +123,10 @@ def _rounds(draw: Replicate) -> Design:
 
 
 def _wrong_photos(draw: Replicate) -> Design:
-    """Wrong photos take the place of right ones. The second line tells their harm from that of having fewer."""
+    """Replace a growing share of the pool with photos of other classes.
+
+    The second line separates their harm from that of having fewer right ones.
+    """
     photos = max(draw.grid.photos)
     size, clean = draw.size(photos), draw.trial(draw.drawings(), "auto", photos)
     for percent in draw.grid.wrong_percents:

@@ -42,7 +42,7 @@ class Material:
     marked: Mapping[str, Scene] = field(default_factory=dict)  # the photos that the next two name
     outlines: Mapping[str, Mask] = field(default_factory=dict)
     accepted: Sequence[str] = ()
-    wrong: Mapping[str, Scene] = field(default_factory=dict)  # photos of other things, named unlike the pool's
+    wrong: Mapping[str, Scene] = field(default_factory=dict)  # photos of other objects, named unlike the pool's
     other: Model | None = None  # of another class
     freedom: Freedom = field(default_factory=Freedom)
 
@@ -76,7 +76,7 @@ def run_trials(
 ) -> Iterator[float]:
     """Each trial's mean overlap on the test photos."""
     learner = _Learner(material, {trial.start for trial in trials}, map_fn)
-    learner.look_ahead([question.scene for question in test], map_fn)
+    learner.precompute_views([question.scene for question in test], map_fn)
 
     def score(model: Model) -> float:
         return float(np.mean([_overlap(model, one.scene, one.objects, min_score) for one in test]))
@@ -101,7 +101,7 @@ class _Learner:
         self.starts = {self._drawn: self._build(self._drawn, map_fn)}
         self.starts.update(zip(others, map_fn(self._build, others), strict=True))
 
-    def look_ahead(self, test: Sequence[Scene], map_fn: MapFn) -> None:
+    def precompute_views(self, test: Sequence[Scene], map_fn: MapFn) -> None:
         """Compute the views that trials will share: those wanted by two models that have seen no truth."""
         material, drawn = self._material, self.starts[self._drawn]
         scenes = [*material.pool.values(), *test]
@@ -110,6 +110,7 @@ class _Learner:
         list(map_fn(lambda scene: find_instances(scene, [trained], min_score=0), scenes))
 
     def learn(self, trial: Trial) -> Model:
+        """Run the trial's phase II on its starting model."""
         material, model, names = self._material, self.starts[trial.start], list(trial.offered)
         if not names:
             return model
@@ -141,7 +142,7 @@ class _Learner:
 
 
 def guess_outline(image: Pixels) -> Mask:
-    """What GrabCut makes of a photo, knowing only that the thing stands off the border. Failing that, an ellipse."""
+    """Segment a photo by GrabCut, with its border as background. If that fails, give a central ellipse."""
     height, width = image.shape[:2]
     size = [max(round(side * GUESS_SIDE / max(height, width)), 16) for side in (width, height)]
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
