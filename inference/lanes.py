@@ -2,6 +2,9 @@
 
 numba vectorises long loops by itself, but not the many short ones of message passing. LLVM splits these vectors to
 fit whatever registers the processor has. They support `+`, `-` and `*`, and everything here works only in kernels.
+
+With plain loops in its place, belief propagation takes at least 1.5 times as long. This module depends on numba's
+internals, so run tests/test_propagation.py before allowing a newer numba.
 """
 
 import operator
