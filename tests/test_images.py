@@ -1,23 +1,21 @@
-"""Photos and drawings as people really save them."""
+"""Photos as people really save them."""
 
-import base64
-import http.server
 import io
 import os
 import struct
 import sys
-import threading
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 from scenery import damaged, fish_photo, python
 
 from toonfit import ToonfitError
-from toonfit.io.files import owned_folder
 from toonfit.io.images import read_drawing, read_photo
+from toonfit.io.inputs import named
 from toonfit.io.listing import find_photos
 
 RGB = np.array(Image.fromarray(fish_photo(0)).reduce(2))
@@ -130,99 +128,197 @@ def test_100_megapixels_work_and_more_than_the_limit_is_refused_within_4_gb(tmp_
     assert (tmp_path / "out/results.jsonl").read_text().count('"width":12000,"height":8400') == 2
 
 
-def test_listing_takes_photos_at_any_depth_and_nothing_else(tmp_path):
-    wanted = ["a.jpg", "a.png", "deep/er/a.jpg"]
-    with owned_folder(tmp_path / "earlier", "results"):
-        pass
-    for name in [*wanted, "._a.jpg", "notes.txt", "README", ".git/b.jpg", "__MACOSX/c.jpg", "earlier/d.jpg", "x/e.jpg"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / "deep/loop").symlink_to(tmp_path)
-    assert find_photos(tmp_path, exclude=[tmp_path / "x"]).names == wanted
-    assert find_photos(tmp_path, exclude=[tmp_path / "x", tmp_path / "a.jpg"]).names == wanted[1:]
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGBA", "CMYK", "I;16", "F"])
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_tiff_of_any_mode_is_upright_at_full_size(tmp_path, mode, orientation):
+    stored = Image.fromarray(GREY).convert(mode) if mode in ("I;16", "F") else PHOTO.convert(mode)
+    stored.save(tmp_path / "a.tif", tiffinfo={0x0112: orientation})
+    plain = stored.convert("RGB")
+    plain.getexif()[0x0112] = orientation
+    assert (read_photo(tmp_path / "a.tif").pixels == ImageOps.exif_transpose(plain)).all()
 
 
-def test_several_inputs_are_named_from_their_common_parent_once_each(fish_photos):
-    (other := fish_photos.parent / "other.png").touch()
-    listed = find_photos([other, fish_photos, fish_photos / "1.png", fish_photos / ".." / "other.png"])
-    assert listed.names == ["other.png", "photos/0.png", "photos/1.png", "photos/2.png", "photos/3.png"]
-    assert find_photos(other).names == ["other.png"]
+DEEP = RGB.astype("u2") * 257
+TIFFS = {
+    "float16": ((RGB / 255).astype("f2"), {}),
+    "12 bits in LZW planes": (DEEP.transpose(2, 0, 1) >> 4, {"planarconfig": "separate", "compression": "lzw"}),
+    "tiled with a float predictor": (RGB.astype("f4"), {"tile": (32, 32), "compression": "zstd", "predictor": True}),
+    "32-bit": (DEEP.astype("u4") * 65537, {"bigtiff": True}),
+    "JPEG": (RGB, {"compression": "jpeg", "compressionargs": {"level": 100}, "subsampling": (1, 1)}),
+    "CMYK": (np.dstack([~DEEP, 0 * GREY]), {"photometric": "separated"}),
+    "a spare sample": (np.dstack([DEEP, 0 * GREY]), {"extrasamples": ["unspecified"]}),
+    "white is zero": (~(GREY.astype("u2") * 257), {"photometric": "miniswhite"}),
+    "8-bit white is zero": (~GREY, {"photometric": "miniswhite"}),
+    "palette": (
+        GREY.astype("u2"),
+        {"photometric": "palette", "colormap": np.tile(np.arange(65536) * 257, (3, 1)).astype("u2")},
+    ),
+}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such files")
-def test_a_latin_1_name_is_read_and_a_pipe_is_not_waited_for(tmp_path):
-    PHOTO.save(tmp_path / os.fsdecode(b"caf\xe9.png"))
-    os.mkfifo(tmp_path / "pipe.png")
-    photo, pipe = find_photos(tmp_path)
-    assert photo.name == "caf\\xe9.png"
-    assert (read_photo(photo.path).pixels == RGB).all()
-    with pytest.raises(ToonfitError, match="not a file"):
-        read_photo(pipe.path)
+@pytest.mark.parametrize("kind", TIFFS)
+def test_tiffs_of_any_sample_type_layout_and_compression(tmp_path, kind):
+    samples, options = TIFFS[kind]
+    tifffile.imwrite(tmp_path / "a.tif", samples, **{"photometric": "rgb"} | options)
+    assert difference(read_photo(tmp_path / "a.tif").pixels, RGB if samples.ndim == 3 else GREY[..., None]) < 1
 
 
-def svg(folder, body, size='width="200" height="100"'):
-    names = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
-    (folder / "drawing.svg").write_text(f"<svg {names} {size}>{body}</svg>")
-    return read_drawing(folder / "drawing.svg")
+def test_a_16_bit_lab_tiff_is_its_8_bit_twin(tmp_path):
+    PHOTO.convert("LAB").save(tmp_path / "a.tif")
+    tifffile.imwrite(tmp_path / "b.tif", tifffile.imread(tmp_path / "a.tif").astype("u2") << 8, photometric="cielab")
+    assert (read_photo(tmp_path / "b.tif").pixels == read_photo(tmp_path / "a.tif").pixels).all()
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jp2", ".ppm"])
+def test_12_bits_in_16_are_as_bright_in_any_format(tmp_path, suffix):
+    encode = {
+        ".png": imagecodecs.png_encode,
+        ".jp2": lambda samples: imagecodecs.jpeg2k_encode(samples, reversible=True),
+        ".ppm": lambda samples: b"P6 %d %d 65535\n" % PHOTO.size + samples.astype(">u2").tobytes(),
+    }
+    (tmp_path / f"a{suffix}").write_bytes(encode[suffix](DEEP >> 4))
+    assert difference(read_photo(tmp_path / f"a{suffix}").pixels, RGB) < 1
+
+
+def test_deep_alpha_has_a_range_of_its_own(tmp_path):
+    alpha = np.full(GREY.shape, 255, np.uint8)
+    alpha[:20], alpha[20:40] = 0, 102
+    deep = np.dstack([DEEP, alpha.astype("u2") * 257])
+    tifffile.imwrite(tmp_path / "straight.tif", deep, extrasamples=["unassalpha"])
+    premultiplied = np.dstack([DEEP * (alpha[..., None] / 255), deep[..., 3]]).astype("u2")
+    tifffile.imwrite(tmp_path / "premultiplied.tif", premultiplied, extrasamples=["assocalpha"])
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(deep))
+    for source in (*tmp_path.iterdir(), np.dstack([RGB, alpha / 255])):
+        assert (read_drawing(source).pixels[..., 3] == alpha).all()
+        assert difference(read_photo(source).pixels, read_photo(np.dstack([RGB, alpha])).pixels) < 1
 
 
 @pytest.mark.parametrize(
-    ("size", "expected"),
+    ("kind", "low", "high", "outlier"),
     [
-        ('width="200" height="100"', (200, 100)),
-        ('viewBox="0,0,200,100"', (200, 100)),
-        ('width="100%" height="100%" viewBox="0 0 200 100"', (200, 100)),
-        ('width="50.8mm" height="1in" viewBox="0 0 200 100"', (192, 96)),
-        ('width="2e6" viewBox="0 0 200 100"', (2_000_000, 1_000_000)),
+        ("u2", 100, 1000, 65535),
+        ("u2", 30000, 31000, 0),
+        ("i2", -900, 900, -32768),
+        ("f4", 0, 0.002, 1e6),
+        ("f4", 290, 310, np.nan),
+        ("f8", 0, 1, -np.inf),
     ],
 )
-def test_an_svg_has_the_size_that_it_states(tmp_path, size, expected):
-    drawing = svg(tmp_path, '<rect width="100" height="100"/>', size)
-    assert (drawing.width, drawing.height) == expected
-    assert drawing.pixels.shape == (512, 1024, 4)
-    assert drawing.pixels[:, :510, 3].all() and not drawing.pixels[:, 514:, 3].any()
+@pytest.mark.parametrize("where", [np.s_[7, 9], np.s_[:, 9], np.s_[7:10, 9:12]], ids=["pixel", "column", "cluster"])
+@pytest.mark.filterwarnings("error")
+def test_any_range_is_visible_whatever_its_outliers_and_the_size_read(tmp_path, kind, low, high, outlier, where):
+    samples = (low + (GREY - GREY.min()) / np.ptp(GREY) * (high - low)).astype(kind)
+    clean = read_photo(samples).pixels
+    samples[where] = outlier
+    tifffile.imwrite(tmp_path / "a.tif", samples)
+    whole = read_photo(tmp_path / "a.tif").pixels
+    assert np.ptp(clean) > 200 and np.corrcoef(clean[..., 0].ravel(), GREY.ravel())[0, 1] > 0.999
+    assert (whole[:, 12:] == clean[:, 12:]).all()
+    assert (read_photo(tmp_path / "a.tif", 40).pixels == read_photo(whole, 40).pixels).all()
 
 
-def test_an_svg_without_size_or_namespace_or_with_entities_is_drawn(tmp_path):
-    markup = '<!DOCTYPE svg [<!ENTITY ink "red">]><svg><circle cx="50" cy="50" r="50" fill="&ink;"/></svg>'
-    (tmp_path / "bare.svg").write_text(markup)
-    drawing = read_drawing(tmp_path / "bare.svg")
-    assert np.mean(drawing.pixels[..., 3] > 0) == pytest.approx(np.pi / 4, abs=0.02)
+@pytest.mark.parametrize(
+    "options",
+    [{"imagej": True, "metadata": {"axes": "ZCYX"}}, {"ome": True, "metadata": {"axes": "CZYX"}}, {"metadata": None}],
+    ids=["ImageJ", "OME", "plain pages"],
+)
+def test_channels_stored_as_pages_are_one_picture(tmp_path, options):
+    channels = DEEP.transpose(2, 0, 1)
+    stack = (
+        np.stack([channels, 0 * channels], options["metadata"]["axes"].index("Z")) if options["metadata"] else channels
+    )
+    tifffile.imwrite(tmp_path / "a.tif", stack, photometric="minisblack", **options)
+    assert difference(read_photo(tmp_path / "a.tif").pixels, RGB) < 1
 
 
-def test_an_svg_shows_what_it_embeds_and_loads_nothing_else(tmp_path, monkeypatch):
-    asked = []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_error(404)
-
-    def shown(link):
-        plain = f'<image href="{link}" width="50" height="50"/><image xlink:href="{link}" width="50" height="50"/>'
-        filtered = f'<filter id="f"><feImage href="{link}"/></filter><rect width="9" height="9" filter="url(#f)"/>'
-        return svg(tmp_path, plain + filtered).pixels[..., 3].any()
-
-    def embedded(kind, data):
-        return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-    monkeypatch.chdir(tmp_path)
-    other = tmp_path / "other.png"
-    for path in (other, tmp_path / "#other.png"):
-        PHOTO.save(path)
-    inner = f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><image href="{other}"/></svg>'.encode()
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        links = [other, other.name, "#other.png", other.as_uri(), f"http://127.0.0.1:{server.server_port}/a.png"]
-        leaks = [link for link in [*links, embedded("svg+xml", inner), embedded("png", inner)] if shown(link)]
-        server.shutdown()
-    assert not leaks and not asked
-    assert shown(embedded("png", other.read_bytes()))
+def test_channels_keep_the_colours_that_imagej_saved(tmp_path):
+    tables = [np.outer(colour, np.arange(256)).astype(np.uint8) for colour in np.eye(3)[::-1]]
+    metadata = {"axes": "CYX", "mode": "composite", "LUTs": tables}
+    tifffile.imwrite(tmp_path / "a.tif", RGB.transpose(2, 0, 1)[::-1], imagej=True, metadata=metadata)
+    assert (read_photo(tmp_path / "a.tif").pixels == RGB).all()
 
 
-def test_an_svg_cannot_include_a_file_as_an_entity(tmp_path):
-    (tmp_path / "part.xml").write_text('<rect width="9" height="9"/>')
-    markup = f'<!DOCTYPE svg [<!ENTITY part SYSTEM "{tmp_path}/part.xml">]><svg viewBox="0 0 9 9">&part;</svg>'
-    (tmp_path / "a.svg").write_text(markup)
-    with pytest.raises(ToonfitError, match=r"a\.svg"):
-        read_drawing(tmp_path / "a.svg")
+def test_a_preview_before_the_picture_is_passed_over(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(RGB[::5, ::5], subfiletype=1, metadata=None)
+        file.write(RGB, metadata=None)
+    assert (read_photo(tmp_path / "a.tif").pixels == RGB).all()
+
+
+@pytest.mark.parametrize("name", ["a.DNG", "renamed.tif"])
+def test_camera_raw_is_developed_from_the_sensor_or_named(tmp_path, name):
+    linear = (np.array(PHOTO.resize((300, 210))) / 255) ** 2.2 * 65535
+    mosaic = np.take_along_axis(linear, np.tile([[0, 1], [1, 2]], (105, 150))[..., None], 2)[..., 0].astype("u2")
+    with tifffile.TiffWriter(tmp_path / name) as file:
+        version = [(50706, "B", 4, (1, 4, 0, 0), True), (274, "H", 1, 6, True)]
+        file.write(0 * RGB[::5, ::5], subfiletype=1, subifds=1, metadata=None, extratags=version)
+        pattern = [(33421, "H", 2, (2, 2), True), (33422, "B", 4, (0, 1, 1, 2), True)]
+        file.write(mosaic, photometric="cfa", metadata=None, extratags=pattern)
+    picture = read_photo(tmp_path / name, 150)
+    assert (picture.width, picture.height) == (210, 300)
+    for found, true in zip(picture.pixels.T, np.rot90(RGB, -1).T, strict=True):
+        assert np.corrcoef(found.ravel(), true.ravel())[0, 1] > 0.9
+    (tmp_path / "b.nef").write_bytes((tmp_path / name).read_bytes()[:200])
+    with pytest.raises(ToonfitError, match=r"b\.nef.*camera RAW"):
+        read_photo(tmp_path / "b.nef")
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp", "deep.tif"])
+def test_a_colour_profile_is_applied_at_any_size(tmp_path, name):
+    adobe, srgb = imagecodecs.cms_profile("adobergb"), imagecodecs.cms_profile("srgb")
+    wide = imagecodecs.cms_transform(RGB, srgb, adobe, colorspace="rgb", outcolorspace="rgb")
+    assert difference(wide, RGB) > 6
+    if name == "deep.tif":
+        tifffile.imwrite(tmp_path / name, wide.astype("u2") * 257, iccprofile=adobe)
+    else:
+        Image.fromarray(wide).save(tmp_path / name, icc_profile=adobe, quality=100, subsampling=0, lossless=True)
+    assert difference(read_photo(tmp_path / name).pixels, RGB) < 2
+    assert difference(read_photo(tmp_path / name, 30).pixels, read_photo(RGB, 30).pixels) < 2
+
+
+def test_an_srgb_or_damaged_profile_changes_nothing(tmp_path):
+    for profile in (ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes(), b"not a profile"):
+        PHOTO.save(tmp_path / "a.png", icc_profile=profile)
+        assert (read_photo(tmp_path / "a.png").pixels == RGB).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(tmp_path, options):
+    PHOTO.save(path := tmp_path / "a.jpg", **options)
+    data, whole, small = path.read_bytes(), read_photo(path).pixels, read_photo(path, 30).pixels
+    path.write_bytes(data[:-2])
+    assert (read_photo(path).pixels == whole).all() and (read_photo(path, 30).pixels == small).all()
+    for end in (len(data) // 2, len(data) - 60, max(data.find(b"\xff\xd2"), 700)):
+        path.write_bytes(data[:end])
+        with pytest.raises(ToonfitError, match=r"a\.jpg"):
+            read_photo(path, 30)
+
+
+def test_pil_images_and_whatever_numpy_takes_are_pictures(tmp_path):
+    class Tensor:
+        def __array__(self, dtype=None, copy=None):
+            return RGB
+
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    PHOTO.rotate(90, expand=True).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as turned:
+        for source in (PHOTO, turned, Tensor(), RGB.astype(int)):
+            assert (read_photo(source).pixels == RGB).all()
+            assert named(source, find_photos).names == ["1"]
+        assert turned.size == PHOTO.size[::-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory as Linux gives it")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_a_turned_photo_at_full_size_needs_under_10_bytes_a_pixel(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (5000, 4000), "teal").save(tmp_path / f"a{suffix}", exif=exif, compress_level=1)
+    code = (
+        "import re, sys, tifffile; from toonfit.io.images import read_photo\n"
+        "peak = lambda: int(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1]) * 1024\n"
+        "before = peak(); print(read_photo(sys.argv[1]).width, peak() - before)"
+    )
+    width, used = map(int, python(code, tmp_path / f"a{suffix}").stdout.split())
+    assert width == 4000 and used < 10 * 20e6

@@ -1,36 +1,51 @@
-"""The one reader of photos and drawings."""
+"""The one reader of photos and drawings: any file or array to upright 8-bit sRGB."""
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, Protocol, TypeAlias, TypeGuard
 
-import cv2
 import numpy as np
-import pi_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from toonfit.base.arrays import Pixels
 from toonfit.base.errors import ToonfitError
-from toonfit.io.paths import SVG_SUFFIXES, StrPath
+from toonfit.io.decoders.colour import to_srgb
+from toonfit.io.decoders.decoded import Decoded, Reserve, fitted, strips
+from toonfit.io.decoders.raster import decode_array, decode_file, decode_image
+from toonfit.io.paths import RAW_SUFFIXES, SVG_SUFFIXES, UNREAD_SUFFIXES, StrPath
 
-Source: TypeAlias = StrPath | NDArray[Any]  # a file, or a grey, RGB or RGBA array
+
+class SupportsArray(Protocol):
+    def __array__(self) -> NDArray[Any]: ...
+
+
+InMemory: TypeAlias = NDArray[Any] | Image.Image | SupportsArray  # grey, RGB or RGBA
+Source: TypeAlias = StrPath | InMemory
 
 MAX_PIXELS = 250_000_000  # above the 200-megapixel phones, and 1 GB once decoded
 HUGE_PIXELS = 40_000_000  # larger files are decoded one at a time, so that memory does not grow with --jobs
 DRAWING_SIDE = 2048  # a drawing that fills a quarter of its page still has more pixels than its figure keeps
 SVG_SIDE = 1024
 
-# Pillow's other formats include some that it hands to outside programs.
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "JPEG2000", "PPM")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_huge_turn = threading.Lock()
+_CANON_RAW = b"CR\2"  # follows a TIFF's header
+# For each EXIF orientation, the view of an upright array that has the stored rows and columns.
+_AS_STORED: dict[object, Callable[[Pixels], Pixels]] = {
+    2: np.fliplr,
+    3: lambda upright: upright[::-1, ::-1],
+    4: np.flipud,
+    5: lambda upright: upright.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda upright: upright[::-1, ::-1].swapaxes(0, 1),
+    8: lambda upright: np.rot90(upright, -1),
+}
+_huge_lock = threading.RLock()
 
-pi_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:  # Pillow's own limit would warn of photos that ours allows
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
@@ -56,34 +71,47 @@ class UnreadableError(ToonfitError):
         return f"Cannot read {self.name}: {self.reason}"
 
 
+def is_in_memory(source: object) -> TypeGuard[InMemory]:
+    """Whether this is a picture in memory: an array, a PIL image, or anything else that numpy takes as an array."""
+    return isinstance(source, Image.Image) or (hasattr(source, "__array__") and not isinstance(source, str))
+
+
+def is_source(source: object) -> TypeGuard[Source]:
+    """Whether this is one picture or path, and not a collection of them."""
+    return isinstance(source, str | os.PathLike) or is_in_memory(source)
+
+
 def read_photo(source: Source, longest: int | None = None) -> Picture:
-    """Read upright 8-bit RGB, shrunk to at most `longest` pixels a side. What is transparent becomes white."""
-    image, size = _read(source, longest)
-    if image.mode == "RGBA":
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
-    return Picture(np.array(image), *size)
+    """Read upright 8-bit sRGB, shrunk to at most `longest` pixels a side. What is transparent becomes white.
+
+    Tones and colours do not depend on `longest`. At full size an 8-bit file needs 7 bytes of memory a pixel.
+    """
+    return _read(source, longest, alpha=False)
 
 
 def read_drawing(source: Source, longest: int | None = DRAWING_SIDE) -> Picture:
-    """Read upright 8-bit RGBA. An SVG is rendered at a size of ours, and its size is the one that it states."""
-    image, size = _read(source, longest)
-    return Picture(np.array(image.convert("RGBA")), *size)
+    """Read upright 8-bit sRGB with alpha. An SVG or PDF is rendered at a size of ours, and has the size it states."""
+    return _read(source, longest, alpha=True)
 
 
-def _read(source: Source, longest: int | None) -> tuple[Image.Image, tuple[int, int]]:
-    if isinstance(source, np.ndarray):
-        with _naming("the array"):
-            return _finish(_from_array(source), longest)
-    path = Path(source)
-    with _naming(os.fspath(source)):
-        if not path.is_file():  # opening a pipe would wait for ever
-            path.stat()
-            raise ValueError("it is not a file, or it is a folder that cannot be listed")
-        if path.suffix.lower() in SVG_SUFFIXES:
-            from toonfit.io.svg import render_svg
+def _read(source: Source, longest: int | None, alpha: bool) -> Picture:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the array"
+    if not is_source(source):
+        raise UnreadableError(f"the {type(source).__name__}", "a picture is a path, an array or a PIL image")
+    with _naming(name), ExitStack() as held:
 
-            return render_svg(path.read_bytes(), min(longest or SVG_SIDE, SVG_SIDE))
-        return _read_deep_tiff(path, longest) or _read_raster(path, longest)
+        def reserve(pixels: int) -> None:
+            if pixels > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            if pixels > HUGE_PIXELS:
+                held.enter_context(_huge_lock)
+
+        if isinstance(source, str | os.PathLike):
+            path = Path(source)
+            decoded = _decode(path, held.enter_context(_opened(path)), longest, reserve)
+        else:
+            decoded = decode_image(source) if isinstance(source, Image.Image) else decode_array(np.asarray(source))
+        return _picture(decoded, longest, alpha)
 
 
 @contextmanager
@@ -99,88 +127,55 @@ def _naming(name: str) -> Iterator[None]:
         raise UnreadableError(name, reason) from error
 
 
-def _room_for(pixels: int) -> AbstractContextManager[object]:
-    if pixels > MAX_PIXELS:
-        raise Image.DecompressionBombError
-    return _huge_turn if pixels > HUGE_PIXELS else nullcontext()
+def _opened(path: Path) -> BinaryIO:
+    if not path.is_file():  # opening a pipe would wait for ever
+        path.stat()
+        raise ValueError("it is not a file, or it is a folder that cannot be listed")
+    return path.open("rb")
 
 
-def _read_raster(path: Path, longest: int | None) -> tuple[Image.Image, tuple[int, int]]:
-    Image.init()
-    formats = [name for name in _FORMATS if name in Image.OPEN]
-    with Image.open(path, formats=formats) as image, _room_for(image.width * image.height):
-        size = image.size
-        # A JPEG decodes at a half, a quarter or an eighth of its size for a fraction of the work.
-        draft = image.draft(None, _fitted(size, longest)) if image.format in ("JPEG", "MPO") else None
-        image.load()
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-        small, loaded_size = _finish(image, longest, draft[1] if draft else None)
-    return _upright(small, size if draft else loaded_size, orientation)
+def _decode(path: Path, file: BinaryIO, longest: int | None, reserve: Reserve) -> Decoded:
+    """Choose the decoder. The rarer ones are imported only when a file needs them."""
+    start, suffix = file.read(16), path.suffix.lower()
+    file.seek(0)
+    if (pdf := start.startswith(b"%PDF")) or suffix in SVG_SUFFIXES:
+        from toonfit.io.decoders.vector import render_vector
+
+        side = DRAWING_SIDE if pdf else SVG_SIDE  # a figure seldom fills its page
+        return render_vector(path, "pdf" if pdf else "svg", min(longest or side, side))
+    if suffix not in RAW_SUFFIXES and not start.startswith(_TIFF_STARTS):
+        try:
+            return decode_file(file, longest, reserve)
+        except UnidentifiedImageError:
+            if suffix in UNREAD_SUFFIXES:
+                raise ValueError(f"toonfit does not read {suffix[1:].upper()} files. Save it as PNG") from None
+            raise
+    if suffix not in RAW_SUFFIXES and not start.startswith(_CANON_RAW, 8):
+        from toonfit.io.decoders.tiff import decode_tiff
+
+        if decoded := decode_tiff(file, reserve):
+            return decoded
+    from toonfit.io.decoders.raw import decode_raw
+
+    return decode_raw(file, reserve)
 
 
-def _upright(image: Image.Image, size: tuple[int, int], orientation: object) -> tuple[Image.Image, tuple[int, int]]:
-    image.info.clear()
-    image.getexif()[ExifTags.Base.Orientation] = orientation or 1
-    ImageOps.exif_transpose(image, in_place=True)
-    return image, size[::-1] if orientation in (5, 6, 7, 8) else size
-
-
-def _read_deep_tiff(path: Path, longest: int | None) -> tuple[Image.Image, tuple[int, int]] | None:
-    """Pillow cannot open colour TIFFs of floats, and keeps only the top 8 bits of 16-bit ones."""
-    with path.open("rb") as file:
-        if file.read(4) not in _TIFF_STARTS:
-            return None
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        colour = page.photometric == tifffile.PHOTOMETRIC.RGB
-        if page.bitspersample <= (8 if colour else 32):
-            return None
-        with _room_for(page.imagewidth * page.imagelength * max(1, page.bitspersample // 16)):
-            # OpenCV garbles separate planes, and tifffile alone has no LZW.
-            if colour and page.planarconfig == tifffile.PLANARCONFIG.SEPARATE:
-                array, orientation = np.dstack(list(page.asarray()[2::-1])), page.tags.valueof("Orientation")
-            else:
-                decoded = cv2.imdecode(np.memmap(path, mode="r"), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-                if decoded is None:
-                    raise UnidentifiedImageError
-                array, orientation = decoded, None
-            size = array.shape[1], array.shape[0]
-            small = cv2.resize(array, _fitted(size, longest), interpolation=cv2.INTER_AREA)
-    return _upright(_from_array(small[..., ::-1] if colour else small).convert("RGB"), size, orientation)
-
-
-def _fitted(size: tuple[int, int], longest: int | None) -> tuple[int, int]:
-    zoom = min(1, longest / max(size)) if longest else 1
-    return max(1, round(size[0] * zoom)), max(1, round(size[1] * zoom))
-
-
-def _finish(
-    image: Image.Image, longest: int | None, box: tuple[float, float, float, float] | None = None
-) -> tuple[Image.Image, tuple[int, int]]:
-    """A shrunken RGB or RGBA copy, and the size before."""
-    size, deep = image.size, image.mode.startswith(("I", "F"))
-    mode = "F" if deep else "RGBA" if image.has_transparency_data else "RGB"
-    image = image if image.mode == mode else image.convert(mode)
-    image = image.resize(_fitted(size, longest), Image.Resampling.HAMMING, box, reducing_gap=2)
-    return _from_array(np.asarray(image)).convert("RGB") if deep else image, size
-
-
-def _from_array(array: NDArray[Any]) -> Image.Image:
-    array = array[..., 0] if array.shape[2:] == (1,) else array
-    if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size or array.dtype.kind not in "biuf":
-        raise ValueError(f"a picture is numbers of shape (height, width), (..., 3) or (..., 4), not {array.shape}")
-    return Image.fromarray(array if array.dtype == np.uint8 else _to_bytes(array))
-
-
-def _to_bytes(array: NDArray[Any]) -> Pixels:
-    """White is 1, or the top of the fewest bits that hold the values: cameras put 12 bits in 16."""
-    values = np.nan_to_num(array.astype(np.float32), nan=0, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    if low < -0.05 * high:  # signed data has no natural black; a little below 0 is only ringing
-        values, white = values - low, high - low or 1
-    else:
-        white = 1 if high < 2 else 2 ** int(high).bit_length() - 1
-    scaled: Pixels = np.clip(values * (255 / white) + 0.5, 0, 255).astype(np.uint8)
-    return scaled
+def _picture(decoded: Decoded, longest: int | None, alpha: bool) -> Picture:
+    """Shrink, convert and turn. The last two go strip by strip into the result, with no copy of the whole."""
+    image, profile = decoded.image, decoded.profile
+    size = fitted(image.size, longest)
+    if size != image.size or decoded.box not in (None, (0, 0, *size)):
+        image, profile = (
+            to_srgb(image, profile).resize(size, Image.Resampling.HAMMING, decoded.box, reducing_gap=2),
+            None,
+        )
+    step = -1 if decoded.orientation in (5, 6, 7, 8) else 1
+    pixels = np.empty((*size[::-step], 4 if alpha else 3), np.uint8)
+    stored = _AS_STORED.get(decoded.orientation, np.asarray)(pixels)
+    for rows in strips(*size):
+        strip = to_srgb(image.crop((0, rows.start, size[0], rows.stop)), profile)
+        if strip.mode == "RGBA" and not alpha:
+            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip)
+        strip.info.clear()
+        stored[rows] = np.asarray(strip.convert("RGBA" if alpha else "RGB"))
+    return Picture(pixels, *(decoded.full_size or decoded.image.size)[::step])

@@ -4,18 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, TypeVar
-
-import numpy as np
+from typing import Protocol, TypeAlias, TypeVar
 
 from toonfit.base.errors import ToonfitError
 from toonfit.base.mapping import MapFn
-from toonfit.io.images import Source, read_drawing
+from toonfit.io.images import Source, is_source, read_drawing
 from toonfit.io.listing import PhotoList
 from toonfit.io.paths import StrPath, path_of
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.tracing.figures import trace_drawing
-from toonfit.progress import Note, Notify, Progress, tracked
+from toonfit.progress import Note, Notify, Progress, log_note, tracked
 
 T = TypeVar("T")
 Sources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source] | PhotoList
@@ -32,22 +30,33 @@ class Named:
     root: Path | None = None
 
 
-def named(sources: Sources, find: Callable[[list[StrPath], list[StrPath]], PhotoList], apart: object = ()) -> Named:
+class Finder(Protocol):
+    """`find_photos` or `find_drawings`."""
+
+    def __call__(self, inputs: list[StrPath], exclude: list[StrPath], /, *, notify: Notify) -> PhotoList: ...
+
+
+def named(sources: Sources, find: Finder, apart: object = (), notify: Notify = log_note) -> Named:
     """Name files as `find` does, leaving out the folders in `apart`. Arrays in a list are named 1, 2 and so on."""
     if isinstance(sources, Mapping):
+        if not all(isinstance(name, str) for name in sources):
+            raise ToonfitError("The keys of a mapping of pictures are their names, and must be text.")
         return Named(list(sources), sources.__getitem__)
     if not isinstance(sources, PhotoList):
         listed = as_list(sources)
         if len(paths := paths_in(listed)) < len(listed):
             return named({str(number): source for number, source in enumerate(listed, 1)}, find)
-        sources = find(paths, paths_in(apart))
+        sources = find(paths, paths_in(apart), notify=notify)
     root = sources.root
     return Named(sources.names, lambda name: path_of(root, name), root)
 
 
 def as_list(sources: Source | Sequence[Source]) -> list[Source]:
-    """An array is one picture, never a list of its rows."""
-    return [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else list(sources)
+    """One picture or several, as a list. An array is one picture, never a list of its rows."""
+    given: list[object] = list(sources) if isinstance(sources, Iterable) and not is_source(sources) else [sources]
+    if wrong := [type(one).__name__ for one in given if not is_source(one)]:
+        raise ToonfitError(f"A picture is a path, an array or a PIL image, not {wrong[0]}.")
+    return [one for one in given if is_source(one)]
 
 
 def paths_in(sources: object) -> list[StrPath]:

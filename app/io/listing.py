@@ -3,13 +3,26 @@
 import hashlib
 import heapq
 import os
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.paths import OWNER_FILE, PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath, absolute, as_text, path_of
+from toonfit.io.paths import (
+    DRAWING_SUFFIXES,
+    OWNER_FILE,
+    PHOTO_SUFFIXES,
+    RAW_SUFFIXES,
+    UNREAD_SUFFIXES,
+    StrPath,
+    absolute,
+    as_text,
+    common_folder,
+    path_of,
+)
+from toonfit.progress import Note, Notify, log_note
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 
@@ -36,26 +49,36 @@ def find_photos(
     exclude: Iterable[StrPath] = (),
     suffixes: Collection[str] = PHOTO_SUFFIXES,
     noun: str = "photos",
+    *,
+    notify: Notify = log_note,
 ) -> PhotoList:
-    """List files, and folders at any depth, but for hidden files, `exclude` and folders that toonfit made."""
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    if not given:
-        raise ToonfitError(f"No {noun} were given.")
-    for path in given:
-        if not os.fspath(path) or not Path(path).exists():
-            raise ToonfitError(f"There is no file or folder {os.fspath(path) or 'with an empty name'}.")
+    """List files, and folders at any depth, but for hidden files, `exclude` and folders that toonfit made.
+
+    A camera RAW beside a developed photo of the same name counts once, as that photo. One note counts the pictures
+    that were left out, by kind.
+    """
+    given = _checked(inputs, noun)
     paths = [absolute(path) for path in given]
-    root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
+    root = Path(common_folder([path if path.is_dir() else path.parent for path in paths]))
     skipped = {os.path.realpath(path) for path in exclude}
-    files = (file for path in paths for file in (_walk(path, suffixes, skipped) if path.is_dir() else [path]))
-    names = sorted({as_text(file.relative_to(root).as_posix()) for file in files})
-    if not names:
-        raise ToonfitError(f"There are no {noun} in {', '.join(map(as_text, given))}.")
-    return PhotoList(root, names)
+    found, left_out = set[str](), set[str]()
+    for path in paths:
+        for file, wanted in _walk(path, suffixes, skipped) if path.is_dir() else [(path, True)]:
+            (found if wanted else left_out).add(as_text(file.relative_to(root).as_posix()))
+    twins = _raw_twins(found)
+    summary = _summary(left_out - found, twins) if set(suffixes) >= PHOTO_SUFFIXES else ""
+    if not found:
+        raise ToonfitError(f"There are no {noun} in {', '.join(map(as_text, given))}. {summary}".strip())
+    if summary:
+        notify(Note(summary))
+    return PhotoList(root, sorted(found - twins))
 
 
-def find_drawings(inputs: StrPath | Iterable[StrPath], exclude: Iterable[StrPath] = ()) -> PhotoList:
-    return find_photos(inputs, exclude, PHOTO_SUFFIXES | SVG_SUFFIXES, "drawings")
+def find_drawings(
+    inputs: StrPath | Iterable[StrPath], exclude: Iterable[StrPath] = (), *, notify: Notify = log_note
+) -> PhotoList:
+    """List as `find_photos` does, with SVG and PDF files too."""
+    return find_photos(inputs, exclude, DRAWING_SUFFIXES, "drawings", notify=notify)
 
 
 def sample(names: Iterable[str], count: int, seed: int) -> list[str]:
@@ -68,12 +91,50 @@ def is_ignored(path: Path) -> bool:
     return path.name.startswith(".") or path.name in _SYSTEM_FOLDERS or os.path.lexists(path / OWNER_FILE)
 
 
-def _walk(folder: Path, suffixes: Collection[str], skipped: set[str]) -> Iterator[Path]:
+def _checked(inputs: StrPath | Iterable[StrPath], noun: str) -> list[StrPath]:
+    several = isinstance(inputs, Iterable) and not isinstance(inputs, str | bytes | os.PathLike)
+    paths = []
+    for path in inputs if several else [inputs]:  # type: ignore[union-attr]
+        if not isinstance(path, str | os.PathLike):
+            raise ToonfitError(f"Give the {noun} as paths of files or folders, not as {type(path).__name__}.")
+        if not os.path.exists(path):  # noqa: PTH110  Path("") is the working folder, and a long name raises
+            raise ToonfitError(f"There is no file or folder {os.fspath(path) or 'with an empty name'}.")
+        paths.append(path)
+    if not paths:
+        raise ToonfitError(f"No {noun} were given.")
+    return paths
+
+
+def _raw_twins(names: Collection[str]) -> set[str]:
+    """The camera RAW files that lie beside another photo of the same stem."""
+    raws = {name for name in names if _suffix(name) in RAW_SUFFIXES}
+    others = (name for name in names if name not in raws and _suffix(name) in PHOTO_SUFFIXES) if raws else ()
+    stems = {name.rpartition(".")[0] for name in others}
+    return {name for name in raws if name.rpartition(".")[0] in stems}
+
+
+def _summary(unread: Collection[str], twins: Collection[str]) -> str:
+    kinds = Counter(_suffix(name)[1:].upper() for name in unread)
+    parts = []
+    if unread:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+        parts.append(f"files of a kind that is not read here ({counts}), such as {min(unread)}")
+    if twins:
+        parts.append(f"{len(twins):,} camera RAW beside a photo of the same name, such as {min(twins)}")
+    return f"Skipped {'; and '.join(parts)}." if parts else ""
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower()
+
+
+def _walk(folder: Path, suffixes: Collection[str], skipped: set[str]) -> Iterator[tuple[Path, bool]]:
+    """Each picture or wanted file below the folder, and whether it is wanted."""
     try:
         with os.scandir(folder) as entries:
             children = [(entry.name, entry.is_dir()) for entry in entries if not entry.name.startswith(".")]
     except OSError:
-        yield folder  # reading it fails, so the user is told and no photo goes missing in silence
+        yield folder, True  # reading it fails, so the user is told and no photo goes missing in silence
         return
     real = Path(os.path.realpath(folder))
     skipped = skipped | {str(real)}  # a link back to a parent would never end
@@ -82,10 +143,12 @@ def _walk(folder: Path, suffixes: Collection[str], skipped: set[str]) -> Iterato
         if is_folder:
             if not is_ignored(path) and os.path.realpath(path) not in skipped:
                 yield from _walk(path, suffixes, skipped)
-        elif (path.suffix.lower() in suffixes or (not path.suffix and _opens(path))) and str(
-            real / name
-        ) not in skipped:
-            yield path
+        elif str(real / name) not in skipped:
+            suffix = path.suffix.lower()
+            if suffix in suffixes or (not suffix and _opens(path)):
+                yield path, True
+            elif suffix in DRAWING_SUFFIXES or suffix in UNREAD_SUFFIXES:
+                yield path, False
 
 
 def _opens(path: Path) -> bool:

@@ -1,11 +1,10 @@
 """Finding models' objects in photos."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.io.files import check_output_folder, owned_folder
@@ -88,7 +87,7 @@ def localize_photo(
 ) -> PhotoResult:
     """Search one file, or one grey, RGB or RGBA array, on one core. It writes nothing."""
     locator = Locator.of(models, search_settings(min_score, max_instances, fast), weights)
-    name = "" if isinstance(photo, np.ndarray) else as_text(Path(photo).name)
+    name = as_text(Path(photo).name) if isinstance(photo, str | os.PathLike) else ""
     with one_core_each:
         locator.prepare(log_note)
         return locator.search(name, photo)[0]

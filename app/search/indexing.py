@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from toonfit.base.arrays import Floats
 from toonfit.io.files import stamp_of
 from toonfit.io.images import Source, UnreadableError, read_photo
@@ -78,7 +80,8 @@ def _key(name: str, source: Source) -> str:
 def _stamp_of(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
         return stamp_of(Path(source))
-    return hashlib.sha256(repr(source.shape).encode() + source.tobytes()).hexdigest()
+    array = np.asarray(source)
+    return hashlib.sha256(repr(array.shape).encode() + array.tobytes()).hexdigest()
 
 
 def _is_gone(image: str) -> bool:

@@ -1,22 +1,30 @@
 """Rendering an SVG drawing, with nothing loaded from the network or from other files."""
 
+import gzip
 import io
 import os
 import re
+import struct
+from typing import BinaryIO
 from xml.etree.ElementTree import Element, tostring
 
 import resvg_py
 from defusedxml.ElementTree import fromstring
-from PIL import Image
+
+from toonfit.io.decoders.css import simplify_css
 
 MAX_SVG_BYTES = 50 << 20
+_GZIP = b"\x1f\x8b"
 _SVG = "http://www.w3.org/2000/svg"
 _PIXELS_IN = {"": 1, "px": 1, "pt": 96 / 72, "pc": 16, "mm": 96 / 25.4, "cm": 96 / 2.54, "in": 96, "em": 16}
 _EMBEDDED = re.compile(r"data:image/(png|jpe?g|gif|webp)[;,]")
 
 
-def render_svg(data: bytes, side: int) -> tuple[Image.Image, tuple[int, int]]:
-    """RGBA pixels whose longer side is `side`, and the size that the file states."""
+def render_svg(file: BinaryIO, side: int) -> tuple[bytes, tuple[int, int]]:
+    """Render SVG or SVGZ to a PNG whose longer side is `side`. Also gives the size that the file states."""
+    data = file.read(MAX_SVG_BYTES + 1)
+    if data.startswith(_GZIP):
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_SVG_BYTES + 1)
     if len(data) > MAX_SVG_BYTES:
         raise ValueError(f"it is over the limit of {MAX_SVG_BYTES >> 20} MB for an SVG")
     root = fromstring(data, forbid_entities=False)  # Illustrator writes entities; expat bounds their growth
@@ -26,6 +34,10 @@ def render_svg(data: bytes, side: int) -> tuple[Image.Image, tuple[int, int]]:
         raise ValueError("it is not an SVG")
     for element in root.iter():
         _cut_outside_links(element)
+        # Browsers ignore this test, and so never show draw.io's "Text is not SVG". resvg cannot draw HTML.
+        if not element.tag.endswith("foreignObject"):
+            element.attrib.pop("requiredFeatures", None)
+    simplify_css(root)
     if size := _stated_size(root):
         root.attrib.setdefault("viewBox", f"0 0 {size[0]} {size[1]}")
         for key, length in zip(("width", "height"), size, strict=True):
@@ -38,8 +50,8 @@ def render_svg(data: bytes, side: int) -> tuple[Image.Image, tuple[int, int]]:
         resources_dir=os.devnull,
         skip_system_fonts=root.find(".//{*}text") is None,
     )
-    image = Image.open(io.BytesIO(png)).convert("RGBA")
-    return image, (max(1, round(size[0])), max(1, round(size[1]))) if size else image.size
+    width, height = size or struct.unpack(">II", png[16:24])  # the PNG's own
+    return png, (max(1, round(width)), max(1, round(height)))
 
 
 def _cut_outside_links(element: Element) -> None:
