@@ -5,7 +5,7 @@ from . import sketch as sketch
 from .base.errors import ToonfitError as ToonfitError
 from .evaluation.curves.measuring import curve as curve
 from .evaluation.curves.reproduction import reproduce as reproduce
-from .evaluation.scoring import Evaluation as Evaluation
+from .evaluation.records import Evaluation as Evaluation
 from .evaluation.scoring import evaluate as evaluate
 from .exports.exporting import Export as Export
 from .exports.exporting import export as export

@@ -20,10 +20,11 @@ from xml.etree import ElementTree
 import numpy as np
 
 from toonfit import classify, search, sketch
+from toonfit.base.geometry import box_iou
 from toonfit.io.images import read_photo
 from toonfit.parallel import workers
-from toonfit.recognition.boxes import crop, overlaps
-from toonfit.regions.photo import DEFAULT_COUNT, PHOTO_SIDE, Proposer
+from toonfit.recognition.boxes import crop
+from toonfit.regions.photo import DEFAULT_COUNT, PHOTO_SIDE, RegionProposer
 from toonfit.viz.sheets import new_figure, save_figure
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -109,14 +110,14 @@ def sketches(data: Path, scratch: Path, settings: Iterable[str]) -> None:
 
 def recall(data: Path, scratch: Path, settings: Iterable[str]) -> None:
     """The share of all VOC objects, also the difficult ones, that a proposal overlaps by 0.5 or more."""
-    proposer = Proposer(DEFAULT_COUNT, None, None)
+    proposer = RegionProposer(DEFAULT_COUNT, None, None)
 
     def measure(photo: Path) -> tuple[Any, int]:
         picture = read_photo(photo, PHOTO_SIDE)
         boxes = ElementTree.parse(data / "voc" / "annotations" / f"{photo.stem}.xml").iterfind("object/bndbox")
         true = np.array([[float(box.findtext(key, "")) for key in ("xmin", "ymin", "xmax", "ymax")] for box in boxes])
         proposed = proposer.boxes(picture.pixels)
-        hits = overlaps((true - (1, 1, 0, 0)) / ((picture.width, picture.height) * 2), proposed.boxes) >= 0.5
+        hits = box_iou((true - (1, 1, 0, 0)) / ((picture.width, picture.height) * 2), proposed.boxes) >= 0.5
         return np.where(hits.any(axis=1), hits.argmax(axis=1), np.inf), proposed.considered
 
     with workers() as map_fn:

@@ -20,7 +20,7 @@ from PIL import Image
 
 from toonfit import search
 from toonfit.parallel import one_core_each
-from toonfit.search.store import IndexedPhoto, open_store
+from toonfit.search.index_file import IndexedPhoto, open_store
 
 SIZES = (1_000, 100_000)
 SHAPE = (1000, 14, 768)  # photos in one write, windows, depth

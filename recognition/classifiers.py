@@ -24,33 +24,33 @@ class Layer:
     bias: Floats
 
 
-def fit(vectors: Floats, truth: Mask, method: Method, several: bool, seed: int) -> tuple[Layer, ...]:
-    """Learn from (examples, depth) unit vectors and their (examples, classes) labels: one each, unless `several`."""
+def fit(vectors: Floats, truth: Mask, method: Method, multilabel: bool, seed: int) -> tuple[Layer, ...]:
+    """Fit to (examples, depth) unit vectors and (examples, classes) labels: one each, unless `multilabel`."""
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # both stop after a set effort, by design
-        layers = (_fit_svm if method == "svm" else _fit_head)(vectors, truth, several, seed)
+        layers = (_fit_svm if method == "svm" else _fit_head)(vectors, truth, multilabel, seed)
     return tuple(Layer(weight.astype(np.float32), bias.astype(np.float32)) for weight, bias in layers)
 
 
-def scores(layers: tuple[Layer, ...], views: Floats, several: bool) -> Floats:
-    """Each class's score from 0 to 1, from one picture's (views, depth) vectors. They sum to 1 unless `several`."""
+def scores(layers: tuple[Layer, ...], views: Floats, multilabel: bool) -> Floats:
+    """Score each class from one picture's (views, depth) embeddings: by a softmax, or by sigmoids if `multilabel`."""
     for layer in layers[:-1]:
         views = np.maximum(views @ layer.weight + layer.bias, 0)
     responses = (views @ layers[-1].weight + layers[-1].bias).mean(axis=0).astype(np.float64)
-    whole = np.logaddexp(0, responses) if several else np.logaddexp.reduce(responses)
-    shares: Floats = np.exp(responses - whole)
-    return shares
+    whole = np.logaddexp(0, responses) if multilabel else np.logaddexp.reduce(responses)
+    probabilities: Floats = np.exp(responses - whole)
+    return probabilities
 
 
-def _fit_svm(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tuple[Floats, Floats]]:
+def _fit_svm(vectors: Floats, truth: Mask, multilabel: bool, seed: int) -> list[tuple[Floats, Floats]]:
     from sklearn.svm import LinearSVC
 
     svm = LinearSVC(C=SVM_COST, dual=True, tol=1e-3, class_weight="balanced", random_state=seed)
     weight: Floats
     bias: Floats
-    if several:
+    if multilabel:
         # A label that every example has gets no weights, and a margin of 1.
         weight, bias = np.zeros((vectors.shape[1], truth.shape[1])), np.ones(truth.shape[1])
         for column in np.flatnonzero(~truth.all(axis=0)):
@@ -62,16 +62,16 @@ def _fit_svm(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tup
     return [(SHARPNESS * weight, SHARPNESS * bias)]
 
 
-def _fit_head(vectors: Floats, truth: Mask, several: bool, seed: int) -> list[tuple[Floats, Floats]]:
+def _fit_head(vectors: Floats, truth: Mask, multilabel: bool, seed: int) -> list[tuple[Floats, Floats]]:
     from sklearn.neural_network import MLPClassifier
 
     batch = min(HEAD_BATCH, len(vectors))
     epochs = max(HEAD_EPOCHS, HEAD_STEPS * batch // len(vectors))
     head = MLPClassifier((HIDDEN_UNITS,), batch_size=batch, max_iter=epochs, random_state=seed)
-    head.fit(vectors, truth.squeeze() if several else truth.argmax(axis=1))
+    head.fit(vectors, truth.squeeze() if multilabel else truth.argmax(axis=1))
     return [(head.coefs_[0], head.intercepts_[0]), _for_each_class(head.coefs_[1], head.intercepts_[1], truth)]
 
 
 def _for_each_class(weight: Floats, bias: Floats, truth: Mask) -> tuple[Floats, Floats]:
-    """Of two classes, scikit-learn scores only the second."""
+    """Give each class a column of weights: of two classes, scikit-learn scores only the second."""
     return (weight, bias) if len(bias) == truth.shape[1] else (weight * (0, 1), bias * (0, 1))

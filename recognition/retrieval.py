@@ -20,24 +20,24 @@ WINDOWS = np.array(
 CODE_BITS = 256  # for each window, in the scan of the whole index
 CODE_BYTES = len(WINDOWS) * CODE_BITS // 8
 PLAIN_RANGE, PLAIN_SHARE = 6, 0.7  # JPEG noise, and the border that is left when a drawing touches its frame
-WINDOW_HANDICAP = 0.15  # some window of nearly any photo is a little like a drawing
+WINDOW_PENALTY = 0.15  # some window of nearly any photo is a little like a drawing
 SHORTLIST = 500  # photos that the scan passes on to be scored exactly
 
 
-def describe_windows(image: Pixels, encoder: Encoder) -> Floats:
-    """A unit vector for each of `WINDOWS`."""
+def embed_windows(image: Pixels, encoder: Encoder) -> Floats:
+    """Embed each of `WINDOWS` as a unit vector."""
     return np.array(
-        [encoder(part, glance=number > 0) for number, part in enumerate(crop(image, box) for box in WINDOWS)]
+        [encoder(part, low_resolution=number > 0) for number, part in enumerate(crop(image, box) for box in WINDOWS)]
     )
 
 
-def describe_wholes(image: Pixels, encoder: Encoder) -> Floats:
-    """A query's other looks as a whole: as small as a window, and on each of its other sides."""
-    return np.array([encoder(image, glance=True), *(encoder(np.rot90(image, turns)) for turns in (1, 2, 3))])
+def embed_variants(image: Pixels, encoder: Encoder) -> Floats:
+    """Embed the whole query at a window's resolution, and at each of its three other quarter turns."""
+    return np.array([encoder(image, low_resolution=True), *(encoder(np.rot90(image, turns)) for turns in (1, 2, 3))])
 
 
 def match(wholes: Floats, parts: Floats, photos: Floats) -> tuple[Floats, Ints]:
-    """Each photo's similarity to a query, and the window that is most like the whole query.
+    """Score each photo's similarity to a query, and find the window that is most like the whole query.
 
     `photos` is (photos, windows, depth). Half of the score is the whole query's best match in any window. The other
     half is the mean of the best match of each of the query's `parts`.
@@ -47,21 +47,21 @@ def match(wholes: Floats, parts: Floats, photos: Floats) -> tuple[Floats, Ints]:
     return (of_whole.max(axis=1) + of_parts.mean(axis=1)) / 2, of_whole.argmax(axis=1)
 
 
-def stands_alone(image: Pixels) -> bool:
-    """Whether a picture shows something on a plain ground, as a drawing does. Then its surroundings say nothing."""
+def has_plain_background(image: Pixels) -> bool:
+    """Tell whether a picture's border is of one colour, as a drawing's is. Then its context says nothing."""
     border = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     return bool(np.mean(np.abs(border - np.median(border, axis=0)).max(axis=1) <= PLAIN_RANGE) >= PLAIN_SHARE)
 
 
 def match_subject(subject: Floats, photos: Floats) -> tuple[Floats, Ints]:
-    """As `match`, by one vector of a query that stands alone. A window counts only if it beats the whole clearly."""
+    """Score as `match` does, by the subject embedding alone. A window counts only if it clearly beats the whole."""
     similarities = photos @ subject
-    similarities[:, 1:] -= WINDOW_HANDICAP
+    similarities[:, 1:] -= WINDOW_PENALTY
     return similarities.max(axis=1), similarities.argmax(axis=1)
 
 
 def to_bytes(vectors: Floats) -> bytes:
-    """Unit vectors in 8 bits. Their lengths are not kept, since `from_bytes` makes them 1 again."""
+    """Quantise unit vectors to 8 bits. Their lengths are not kept, since `from_bytes` makes them 1 again."""
     peaks = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-9)
     return bytes(np.rint(vectors * (127 / peaks)).astype(np.int8).tobytes())
 
@@ -70,8 +70,8 @@ def from_bytes(data: bytes, depth: int) -> Floats:
     return unit(np.frombuffer(data, np.int8).reshape(-1, len(WINDOWS), depth).astype(np.float32))
 
 
-class Hasher:
-    """Codes whose bits say on which side of fixed random planes a vector lies, so that near vectors share most."""
+class HyperplaneHasher:
+    """Locality-sensitive hashing: each bit says on which side of a fixed random hyperplane a vector lies."""
 
     def __init__(self, depth: int) -> None:
         # Stored codes depend on these planes. Only the legacy generator promises the same numbers for ever.
@@ -82,8 +82,8 @@ class Hasher:
         return np.packbits(vectors @ self._planes > 0, axis=-1).tobytes()
 
 
-def code_distances(queries: bytes, photos: bytes) -> Ints:
-    """For each photo, the fewest bits in which the code of any of its windows differs from any of the queries'."""
+def hamming_distances(queries: bytes, photos: bytes) -> Ints:
+    """Give each photo's least Hamming distance between the code of any of its windows and any of the queries'."""
     # One row for each word of a code keeps every step a pass over contiguous memory.
     windows = np.ascontiguousarray(_words(photos).T)
     least = np.full(windows.shape[1], CODE_BITS, np.uint16)

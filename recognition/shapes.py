@@ -7,12 +7,14 @@ import numpy as np
 from toonfit.base.arrays import Floats, Mask, Points
 from toonfit.landmarks.shape.procrustes import align
 
-WEIGHT = 0.5  # a typical shape's length as a feature; vectors of looks differ from their mean by about as much
-LEAST_SPREAD = 0.02  # Procrustes distance: less is the landmarks' own jitter, which must not be magnified
+WEIGHT = 0.5  # a typical shape's length as a feature; embeddings differ from their mean by about as much
+MIN_SPREAD = 0.02  # Procrustes distance: less is the landmarks' own jitter, which must not be magnified
 
 
 @dataclass(frozen=True)
 class ShapeSpace:
+    """The Procrustes mean of a model's landmarks in the training set, and their spread about it."""
+
     layout: str  # which landmarks these are; another model's cannot be compared
     mean: Points
     spread: float
@@ -21,9 +23,9 @@ class ShapeSpace:
     def of(cls, layout: str, specimens: Floats, mirrored: Mask) -> "ShapeSpace":
         alignment = align(specimens, mirrored)
         spread = np.sqrt(np.square(alignment.shapes - alignment.mean).sum(axis=(1, 2)).mean())
-        return cls(layout, alignment.mean, max(float(spread), LEAST_SPREAD))
+        return cls(layout, alignment.mean, max(float(spread), MIN_SPREAD))
 
     def feature(self, landmarks: Points, mirrored: bool) -> Floats:
-        """The departure from the mean shape, whatever the place, size, angle and mirroring."""
+        """Compute the scaled Procrustes residuals, which ignore position, size, rotation and mirroring."""
         shape = align(landmarks[None], np.array([mirrored]), upright=self.mean).shapes[0]
         return np.asarray((shape - self.mean) * (WEIGHT / self.spread), np.float32).ravel()

@@ -13,7 +13,7 @@ from toonfit import ToonfitError, classify
 from toonfit.classify import training
 from toonfit.classify.labels import gather
 from toonfit.io.paths import OWNER_FILE
-from toonfit.recognition.augmentation import signed_power, views_of
+from toonfit.recognition.augmentation import augmented_views, signed_power
 from toonfit.store.corrections import Corrections
 
 MIXES = [("red",), ("green",), ("blue",), ("red", "green"), ("green", "blue"), ("blue", "red"), ()]
@@ -109,7 +109,7 @@ def test_several_labels_for_each_image(tmp_path, toy, form, method):
     folder = tmp_path / "known"
     labels = write_labels(folder, form)
     model = classify.train(folder, labels=labels, network=toy, classifier=method)
-    assert (model.labels, model.several, model.examples) == (("blue", "green", "red"), True, 21)
+    assert (model.labels, model.multilabel, model.examples) == (("blue", "green", "red"), True, 21)
     predictions = classify.predict([stripes(*mix, seed=99) for mix in MIXES[:6]], model)
     assert [set(one.labels) for one in predictions] == [set(mix) for mix in MIXES[:6]]
     assert classify.evaluate(folder, model, labels=labels).mean_average_precision == pytest.approx(1)
@@ -146,7 +146,7 @@ def test_the_style_matrix_has_a_row_for_what_was_trained_on(tmp_path, toy, comma
 
 def test_augmentation_covers_the_corners_and_keeps_signs():
     image = np.arange(108, dtype=np.uint8).reshape(6, 6, 3)
-    views = list(views_of(image))
+    views = list(augmented_views(image))
     assert len({view.tobytes() for view in views}) == 8
     np.testing.assert_array_equal(views[1], image[:4, 3::-1])
     np.testing.assert_allclose(signed_power(np.array([-9.0, 16])), [-0.6, 0.8])

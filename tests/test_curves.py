@@ -16,7 +16,7 @@ from scipy.io import savemat
 import toonfit
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import rings_of
-from toonfit.cli.curve import Experiment
+from toonfit.cli.curve import ExperimentChoice
 from toonfit.evaluation.curves import measuring, reproduction
 from toonfit.evaluation.scoring import evaluate
 from toonfit.transfer.experiments import trials
@@ -230,7 +230,9 @@ def test_one_folder_gathers_several_experiments(data, feedback, tmp_path):
 
 
 def test_the_command_offers_every_experiment():
-    assert [one for one in Experiment if measuring.experiments_in(one) == [one]] == measuring.experiments_in("all")
+    assert [one for one in ExperimentChoice if measuring.experiments_in(one) == [one]] == measuring.experiments_in(
+        "all"
+    )
 
 
 def test_the_band_is_students_interval_of_the_mean_over_classes():
@@ -254,7 +256,7 @@ def test_caltech_as_it_is_distributed(command, tmp_path, feedback):
             savemat(root / "Annotations" / outlines / f"annotation_{number + 1:04}.mat", contour)
     (root / "101_ObjectCategories/BACKGROUND_Google").mkdir()
     drawn = {name: write_fish_drawings(tmp_path / "drawn" / name) for name in ("eel", "faces_easy")}
-    subjects = reproduction.caltech_subjects(root, drawn, list(drawn))
+    subjects = reproduction.caltech_classes(root, drawn, list(drawn))
     assert [subject.truth.name for subject in subjects.values()] == ["Eels_Side_2", "Faces_3"]
 
     options = ["--features", "classic", "--points", 1, "--draws", 2, "--wrong-percents", 50, "-o", tmp_path / "out"]

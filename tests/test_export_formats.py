@@ -14,12 +14,11 @@ from PIL import ExifTags, Image
 from pycocotools.coco import COCO
 
 from toonfit import open_results
-from toonfit.base.geometry import fill, rings_of
+from toonfit.base.geometry import fill, iou, rings_of
 from toonfit.evaluation.scoring import evaluate
 from toonfit.exports.exporting import export
 from toonfit.exports.polygons import joined, parts_of
 from toonfit.store.corrections import box_of
-from toonfit.transfer.experiments.metrics import intersection_over_union
 
 PLAIN = (10, 20, 50, 60)
 RINGS = (10, 10, 70, 70), (20, 20, 60, 60), (30, 30, 50, 50), (80, 20, 110, 50)  # a hole, an island, a second part
@@ -89,7 +88,7 @@ def test_yolo_detect(out):
 def test_yolo_segment(out):
     image, found = read_yolo(export(out, "yolo-segment").folder)[0]["a_jpg"]
     assert_boxes(image, found)
-    assert intersection_over_union(found.mask[0], mask_of(*RINGS)) > 0.9  # supervision also fills the border's pixels
+    assert iou(found.mask[0], mask_of(*RINGS)) > 0.9  # supervision also fills the border's pixels
     assert not found.mask[0][25, 45]
 
 
@@ -205,7 +204,7 @@ def test_svg_in_a_browser(out, browser):
     assert (page.title(), page.locator("circle").count()) == (ODD, 7)
     page.goto((folder / "a.jpg.svg").as_uri())
     shown = np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("L")) < 240
-    assert intersection_over_union(shown, mask_of(*RINGS, SMALL)) > 0.85  # the stroke widens each border
+    assert iou(shown, mask_of(*RINGS, SMALL)) > 0.85  # the stroke widens each border
     assert shown[mask_of(*RINGS, SMALL)].all()
 
 

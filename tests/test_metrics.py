@@ -5,6 +5,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from toonfit.transfer.experiments import metrics
+from toonfit.transfer.experiments.average_precision import average_precision, match_detections
 
 
 def box(left, top, right, bottom):
@@ -58,9 +59,9 @@ def test_accuracy_at_equal_error():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_average_precision_agrees_with_pycocotools(seed):
+def test_average_precision_photo_by_photo_is_that_of_the_whole_data_set(seed):
     random = np.random.default_rng(seed)
-    tallies, annotations, detections = [], [], []
+    photos, annotations, detections = [], [], []
 
     def record(image, mask, **more):
         coded = rle.encode(np.asfortranarray(mask, np.uint8))
@@ -72,7 +73,7 @@ def test_average_precision_agrees_with_pycocotools(seed):
         found = [box(*(one + random.integers(-3, 4, 4))) for one in corners * 2 if random.random() < 0.6]
         found.append(box(random.integers(40, 55), 30, 75, 55))
         scores = sorted(random.random(len(found)), reverse=True)
-        tallies.append(metrics.tally(found, scores, true, crowds))
+        photos.append(match_detections(found, scores, true, crowds))
         annotations += [record(image, mask, iscrowd=0) for mask in true]
         annotations += [record(image, mask, iscrowd=1) for mask in crowds]
         detections += [record(image, mask, score=score) for mask, score in zip(found, scores, strict=True)]
@@ -88,4 +89,16 @@ def test_average_precision_agrees_with_pycocotools(seed):
     oracle = COCOeval(truth, truth.loadRes(detections), "segm")
     oracle.evaluate()
     oracle.accumulate()
-    assert metrics.average_precision(tallies) == pytest.approx(oracle.eval["precision"][:, :, 0, 0, -1].mean(axis=1))
+    assert average_precision(photos) == pytest.approx(oracle.eval["precision"][:, :, 0, 0, -1].mean(axis=1))
+
+
+def test_average_precision_of_known_cases_and_nothing_is_printed(capsys):
+    true, wrong = box(0, 0, 20, 20), box(50, 30, 70, 50)
+    empty, missed = match_detections([], [], []), match_detections([], [], [true])
+    assert average_precision([empty]) is None
+    assert average_precision([empty, missed]) == pytest.approx(0)
+    assert average_precision([match_detections([wrong, true], [0.9, 0.8], [true])]) == pytest.approx(0.5)
+    assert average_precision([match_detections([true], [0.9], [true])] * 150) == pytest.approx(1)
+    assert capsys.readouterr() == ("", "")
+    COCO().createIndex()
+    assert capsys.readouterr().out  # the caller's own use of pycocotools is as it was

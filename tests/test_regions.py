@@ -8,7 +8,8 @@ from PIL import Image
 from toy_network import save, write_network
 
 from toonfit import regions
-from toonfit.recognition.boxes import distinct, overlaps
+from toonfit.base.geometry import box_iou
+from toonfit.recognition.boxes import non_max_suppression
 from toonfit.recognition.mining import mine
 
 
@@ -32,7 +33,7 @@ def test_a_planted_object_is_proposed_and_mined(tmp_path, command):
     assert command("regions", tmp_path / "photos", "-o", tmp_path / "out", "--count", 30)[0] == 0
     group = json.loads((tmp_path / "out" / "summary.json").read_text())["recurring"][0]
     assert {member["image"] for member in group} == set(planted)
-    assert all(overlaps(corners(one["box"]), corners(planted[one["image"]])) > 0.5 for one in group)
+    assert all(box_iou(corners(one["box"]), corners(planted[one["image"]])) > 0.5 for one in group)
     assert (tmp_path / "out" / "recurring.png").exists()
 
 
@@ -63,8 +64,7 @@ def test_a_plain_photo_is_one_region(tmp_path, shape):
 
 def test_boxes_that_overlap_a_better_one_are_dropped():
     boxes = np.array([[0, 0, 4, 4], [0, 0, 4, 3], [2, 0, 6, 4], [9, 9, 10, 10.0]])
-    np.testing.assert_allclose(overlaps(boxes[:1], boxes), [[1, 0.75, 1 / 3, 0]])
-    assert distinct(boxes, 0.5, count=9).tolist() == [0, 2, 3]
+    assert non_max_suppression(boxes, 0.5, count=9).tolist() == [0, 2, 3]
 
 
 def test_nothing_recurs_among_unrelated_photos():

@@ -16,7 +16,7 @@ from toonfit.base.geometry import unit
 from toonfit.pipeline.demo import copy_samples
 from toonfit.recognition import retrieval
 from toonfit.recognition.networks.encoders import NetworkSpec
-from toonfit.search.store import IndexedPhoto, create_store, open_store
+from toonfit.search.index_file import IndexedPhoto, create_store, open_store
 
 
 @pytest.fixture(scope="module")

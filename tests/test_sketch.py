@@ -14,7 +14,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from toonfit import Note, ToonfitError, sketch
 from toonfit.recognition.sketches import albums, marqs, rendering
-from toonfit.recognition.sketches.strokes import GRID, spaced
+from toonfit.recognition.sketches.strokes import GRID, resampled
 from toonfit.sketch.reading import MAX_POINTS, checked_strokes, read_sketches
 
 
@@ -71,10 +71,10 @@ def test_a_pile_of_examples_keeps_its_size_and_its_mean():
     random = np.random.default_rng(0)
     centres = np.eye(3, 20)
     pile = centres[0] + random.normal(0, 0.1, (500, 20))
-    groups = albums.with_examples(albums.with_examples(None, pile[:100]), pile[100:])
-    assert (len(groups.counts), groups.counts.sum()) == (albums.MOST_GROUPS, 500)
-    np.testing.assert_allclose(np.average(groups.means, axis=0, weights=groups.counts), pile.mean(axis=0))
-    rank = albums.Ranker([groups, *(albums.with_examples(None, centre[None]) for centre in centres[1:])])
+    centroids = albums.with_examples(albums.with_examples(None, pile[:100]), pile[100:])
+    assert (len(centroids.counts), centroids.counts.sum()) == (albums.MAX_CENTROIDS, 500)
+    np.testing.assert_allclose(np.average(centroids.means, axis=0, weights=centroids.counts), pile.mean(axis=0))
+    rank = albums.AlbumRanker([centroids, *(albums.with_examples(None, centre[None]) for centre in centres[1:])])
     assert [rank(centre + random.normal(0, 0.1, (1, 20))).argmax() for centre in centres] == [0, 1, 2]
 
 
@@ -142,7 +142,7 @@ def test_every_form_gives_the_same_lines(tmp_path, name):
         Image.fromarray(content).save(tmp_path / name)
     (read,) = read_sketches(tmp_path / name)
     ours, true = (
-        np.concatenate([spaced(s, 4) for s in x]) for x in (read.strokes, checked_strokes(doodle("house"), ""))
+        np.concatenate([resampled(s, 4) for s in x]) for x in (read.strokes, checked_strokes(doodle("house"), ""))
     )
     assert max(KDTree(true).query(ours)[0].max(), KDTree(ours).query(true)[0].max()) < GRID / 30
 
@@ -193,7 +193,7 @@ def assert_usable_or_refused(drawing):
             assert "\n" not in outcome.text
         else:
             assert np.isfinite([*marqs.features(outcome.strokes), *rendering.line_directions(outcome.strokes)]).all()
-            assert rendering.painted(outcome.strokes).any()
+            assert rendering.silhouette_image(outcome.strokes).any()
 
 
 @pytest.mark.parametrize("name", ["times.ndjson", "lines.svg"])

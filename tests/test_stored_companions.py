@@ -1,15 +1,26 @@
-"""Files that earlier versions wrote still open, and still give the right answers."""
+"""Files that earlier versions wrote still open, and still give the right answers.
+
+stored/make_companions.py writes this version's.
+"""
 
 import gzip
+import json
 import shutil
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import skimage.data
 from doodles import doodle
+from scenery import fish_photo
+from toy_network import save
 
-from toonfit import classify, search, sketch
+import toonfit
+from toonfit import classify, regions, search, sketch
+from toonfit.classify.model_file import CLASSIFIER_FILE
 from toonfit.search import querying
+from toonfit.sketch.library_file import LIBRARY_FILE
 
 STORED = Path(__file__).parent / "stored"
 
@@ -36,3 +47,45 @@ def test_sketch_library(tmp_path, version):
     sketch.confirm(library, doodle("house", 1), "house")
     for method in ("network", "marqs"):
         assert sketch.query(library, doodle("star", 1), method=method)[0].albums[0].album == "star"
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [(CLASSIFIER_FILE, "classifier"), (CLASSIFIER_FILE, "instance-classifier"), (LIBRARY_FILE, "sketch-library")],
+)
+def test_a_format_changes_only_with_its_version(tmp_path, form, name):
+    stored = STORED / f"{name}-{form.version}"
+    form.save(form.load(stored), tmp_path / "again")
+    assert members_of(tmp_path / "again") == members_of(stored)
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_classifier_of_instances_still_knows_its_models_landmarks(tmp_path, version):
+    save(tmp_path / "photos" / "green.png", fish_photo(2)[..., [1, 0, 2]])  # one that it was trained on
+    model = toonfit.learn(start=STORED / "results-1-model-1" / "models" / "fish.toonfit")
+    toonfit.localize(tmp_path / "photos", model, tmp_path / "out", min_score=0, max_instances=1, fast=True)
+    notes = []
+    (prediction,) = classify.predict(tmp_path / "out", STORED / f"instance-classifier-{version}", notify=notes.append)
+    assert (prediction.labels, notes) == (("green",), [])
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_regions_folder_is_replaced_by_one_of_the_same_form(tmp_path, version):
+    def form():
+        summary = json.loads((tmp_path / "summary.json").read_text())
+        line = json.loads((tmp_path / "regions.jsonl").read_text().splitlines()[0])
+        records = summary, summary["network"], summary["recurring"][0][0], line
+        features = np.load(tmp_path / line["features"])
+        fields = [{key: type(value) for key, value in record.items()} for record in records]
+        return fields, summary["version"], features.shape, features.dtype, sorted(tmp_path.rglob("[!.]*"))
+
+    shutil.unpack_archive(STORED / f"regions-{version}.zip", tmp_path)
+    before = form()
+    regions.write({"three": fish_photo(0)[::2, ::2], "four": fish_photo(1)[::2, ::2]}, tmp_path, count=4)
+    assert form() == before
+    assert "three" in (tmp_path / "regions.jsonl").read_text()

@@ -13,12 +13,12 @@ from xml.etree.ElementTree import ParseError
 from defusedxml.ElementTree import parse
 
 from toonfit.base.errors import ToonfitError
-from toonfit.classify.subjects import Sample, found_in
+from toonfit.classify.samples import Sample, instance_samples
 from toonfit.io.images import Source
 from toonfit.io.inputs import as_list
 from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.pairing import pair_names
-from toonfit.io.paths import StrPath
+from toonfit.io.paths import StrPath, absolute
 from toonfit.io.tables import Row, read_table
 from toonfit.progress import Note, Notify, counted
 from toonfit.store.corrections import Corrections
@@ -39,6 +39,7 @@ def is_results(path: object) -> bool:
 
 
 def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[Sample]:
+    """List the labelled samples of `examples`. `multilabel` says that a picture is known to need no label."""
     if isinstance(examples, Mapping):
         if labels:
             raise ToonfitError("Give the labels either as the keys of the examples or as a file, not both.")
@@ -49,55 +50,58 @@ def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[S
         ]
     folders = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     if labels:
-        subjects = [subject for folder in folders for subject in _subjects_in(folder, notify)]
-        return _from_table(subjects, Path(labels), notify)
-    return [subject for folder in folders for subject in _from_subfolders(folder, notify)]
+        samples = [sample for folder in folders for sample in _samples_in(folder, notify)]
+        return _from_table(samples, Path(labels), notify)
+    return [sample for folder in folders for sample in _from_subfolders(folder, notify)]
 
 
-def _subjects_in(folder: StrPath, notify: Notify) -> list[Sample]:
+def _samples_in(folder: StrPath, notify: Notify) -> list[Sample]:
     if not is_results(folder):
         return [Sample(name, path) for name, path in find_drawings(folder)]
     results = open_results(folder)
     photos = (reviewed.result for reviewed in Corrections(results) if reviewed.verdict != "rejected")
-    subjects = list(found_in(results, photos, notify))
-    if not subjects:
+    samples = list(instance_samples(results, photos, notify))
+    if not samples:
         raise ToonfitError(f"{folder} holds no found instance to use.")
-    return subjects
+    return samples
 
 
 def _from_subfolders(folder: StrPath, notify: Notify) -> list[Sample]:
-    """If no picture is in a subfolder, the class is the folder itself, or an instance's model."""
-    subjects = _subjects_in(folder, notify)
-    nested = [replace(one, labels=(_tidy(one.name.partition("/")[0]),)) for one in subjects if "/" in one.name]
+    """Label samples by their subfolder. If none is in one, the class is the folder itself, or an instance's model."""
+    samples = _samples_in(folder, notify)
+    nested = [
+        replace(one, labels=(_normalized_label(one.name.partition("/")[0]),)) for one in samples if "/" in one.name
+    ]
     if not nested:
         if not Path(folder).is_dir():
             raise ToonfitError(f"{folder} is a file. Give a folder with a subfolder for each class, or --labels.")
-        return [replace(one, labels=one.labels or (_tidy(Path(os.path.abspath(folder)).name),)) for one in subjects]  # noqa: PTH100
-    if loose := [one.name for one in subjects if "/" not in one.name]:
+        label = _normalized_label(absolute(folder).name)
+        return [replace(one, labels=one.labels or (label,)) for one in samples]
+    if loose := [one.name for one in samples if "/" not in one.name]:
         notify(Note(f"Left out {counted(len(loose), 'picture')} in no subfolder of {folder}, such as {loose[0]}."))
     return nested
 
 
-def _from_table(subjects: list[Sample], path: Path, notify: Notify) -> list[Sample]:
+def _from_table(samples: list[Sample], path: Path, notify: Notify) -> list[Sample]:
     table = _read_voc(path) if path.is_dir() or path.suffix.lower() == ".xml" else _read_csv(path)
     names, spellings = list(table), dict[str, str]()
     for label in (label for entry in table.values() for some in entry.values() for label in some):
         if (first := spellings.setdefault(label.casefold(), label)) != label:
             notify(Note(f"{path} has both {first!r} and {label!r}, which count as two labels."))
-    places = [Path(str(subject.source)).as_posix() for subject in subjects]
-    paired = pair_names(dict.fromkeys(places), names, path)
+    paths = [Path(str(sample.source)).as_posix() for sample in samples]
+    paired = pair_names(dict.fromkeys(paths), names, path)
     labelled = []
-    for subject, place in zip(subjects, places, strict=True):
-        entry = table[names[paired[place]]] if place in paired else {}
-        if subject.found:
-            given = entry.get(subject.found.number, entry.get(None))
+    for sample, sample_path in zip(samples, paths, strict=True):
+        entry = table[names[paired[sample_path]]] if sample_path in paired else {}
+        if sample.found:
+            given = entry.get(sample.found.number, entry.get(None))
         else:
             given = [label for some in entry.values() for label in some] if entry else None
         if given is not None:
-            labelled.append(replace(subject, labels=tuple(dict.fromkeys(given))))
+            labelled.append(replace(sample, labels=tuple(dict.fromkeys(given))))
     if not labelled:
-        raise ToonfitError(f"{path} names none of the pictures, such as {subjects[0].name}.")
-    if unnamed := len(subjects) - len(labelled):
+        raise ToonfitError(f"{path} names none of the pictures, such as {samples[0].name}.")
+    if unnamed := len(samples) - len(labelled):
         notify(Note(f"Left out {counted(unnamed, 'example')} that {path} does not name."))
     if absent := sorted(set(range(len(names))) - set(paired.values())):
         notify(Note(f"Found nothing to use for {counted(len(absent), 'name')} in {path}, such as {names[absent[0]]}."))
@@ -111,12 +115,12 @@ def _read_csv(path: Path) -> _Table:
     for row in rows:
         number = int(row.number("instance")) if row.cells.get("instance") else None
         given = _BETWEEN_LABELS.split(row.cells.get("label", "")) if by_name else _ticked(row)
-        table[row.text("image")][number] += _tidied(given)
+        table[row.text("image")][number] += _normalized_labels(given)
     return table
 
 
 def _ticked(row: Row) -> Iterator[str]:
-    """In a table with a column for each label, those that the row has."""
+    """Yield the labels that a row has, in a table with a column for each label."""
     for column, cell in row.cells.items():
         if column in ("image", "instance", ""):
             continue
@@ -130,7 +134,7 @@ def _ticked(row: Row) -> Iterator[str]:
 
 
 def _read_voc(path: Path) -> _Table:
-    """A file is paired by its own name, as in VOC: the name inside it is often out of date."""
+    """Read VOC XML. A file is paired by its own name, as in VOC: the name inside it is often out of date."""
     table: _Table = {}
     for name, file in find_photos(path, suffixes={".xml"}, noun="VOC XML files"):
         try:
@@ -139,14 +143,16 @@ def _read_voc(path: Path) -> _Table:
             raise ToonfitError(f"{file} is not readable XML: {error}") from None
         if root.tag != "annotation":
             raise ToonfitError(f"{file} is not a VOC annotation.")
-        table[name.rpartition(".")[0]] = {None: list(_tidied(one.text or "" for one in root.iterfind("object/name")))}
+        table[name.rpartition(".")[0]] = {
+            None: list(_normalized_labels(one.text or "" for one in root.iterfind("object/name")))
+        }
     return table
 
 
-def _tidied(labels: Iterable[str]) -> Iterator[str]:
-    return filter(None, map(_tidy, labels))
+def _normalized_labels(labels: Iterable[str]) -> Iterator[str]:
+    return filter(None, map(_normalized_label, labels))
 
 
-def _tidy(label: str) -> str:
-    """macOS spells accents in folder names in another way than tables do."""
+def _normalized_label(label: str) -> str:
+    """Normalise spaces and accents, which macOS spells in another way in folder names than tables do."""
     return unicodedata.normalize("NFC", " ".join(label.split()))

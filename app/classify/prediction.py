@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from toonfit.base.arrays import Floats
 from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import is_results
-from toonfit.classify.model import Classifier, load
-from toonfit.classify.subjects import Sample, crops_of, described, found_in, with_shape
+from toonfit.classify.model import Classifier
+from toonfit.classify.model_file import load
+from toonfit.classify.samples import Sample, crops_of, embed_samples, instance_samples, with_shape_features
 from toonfit.io.files import atomic_write, check_output_file, owned_folder
 from toonfit.io.inputs import Sources, named, paths_in
 from toonfit.io.listing import find_drawings
@@ -24,12 +25,14 @@ from toonfit.store.results import RESULTS_FILE, RESULTS_KIND, Results, encode_re
 from toonfit.viz.report import write_report
 from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
 
-PRESENT = 0.5  # the score from which one of several labels is given
+MULTILABEL_THRESHOLD = 0.5  # the score from which one of several labels is given
 _HEADER = ("image", "label", "score")
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """The labels given to one picture, or to one instance in it."""
+
     image: str
     instance: int | None  # its number among the photo's instances, from 1
     labels: tuple[str, ...]  # best first: one, or any number if the classifier was trained so
@@ -48,18 +51,54 @@ def predict(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> list[Prediction]:
-    """Label files, folders or arrays, and write the CSV `output` and a PNG `picture` of the least sure, if named.
+    """Label pictures, or each instance in a results folder.
 
-    Given a folder of `localize`'s results, it labels each instance and also records that in the results.
+    Parameters
+    ----------
+    photos : path, image, or a list or mapping of them
+        Files, folders or images. Given a folder of `localize`'s results, the labels are also recorded there.
+    model : Classifier or path
+        What `train` returned or wrote.
+    output : path, optional
+        The CSV to write.
+    picture : path, optional
+        A PNG to draw the lowest-scoring pictures of each label in.
+    network : str, optional
+        Where the ONNX file's description is now, if the classifier was made with one that has moved.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    list of Prediction
+        One for each readable picture or instance, in order.
+
+    Raises
+    ------
+    ToonfitError
+        If there is no picture, the model cannot be read, or `output` is not a table of predictions.
+
+    Examples
+    --------
+    >>> from toonfit import classify
+    >>> model = classify.train("drawings", network="dinov2-small")
+    >>> classify.predict("photos/coffee.png", model)[0].labels
+    ('cup',)
     """
     check_picture(picture)
     if output is not None:
         _check_table(output)
     classifier, encoder = open_classifier(model, network, weights)
 
-    def label(subjects: Sequence[Sample]) -> list[tuple[Sample, Prediction]]:
-        pairs = described(subjects, encoder, classifier.augmented, jobs, progress, notify)
-        return [(one, _prediction(one, scores, classifier)) for one, scores in scored(pairs, classifier, notify)]
+    def label(samples: Sequence[Sample]) -> list[tuple[Sample, Prediction]]:
+        pairs = embed_samples(samples, encoder, classifier.augmented, jobs, progress, notify)
+        return [(one, _prediction(one, scores, classifier)) for one, scores in score_samples(pairs, classifier, notify)]
 
     paths = paths_in(photos)
     if of_instances := any(map(is_results, paths)):
@@ -67,17 +106,17 @@ def predict(
             raise ToonfitError("Give a folder of results alone, with no other photos or folders.")
         with owned_folder(paths[0], RESULTS_KIND) as folder:
             results = open_results(folder)
-            answers = label(list(found_in(results, results, notify)))
-            _record(results, [prediction for _, prediction in answers])
+            outcomes = label(list(instance_samples(results, results, notify)))
+            _record(results, [prediction for _, prediction in outcomes])
     else:
         listed = named(photos, find_drawings, apart=picture)
-        answers = label([Sample(name, listed.source(name)) for name in listed.names])
+        outcomes = label([Sample(name, listed.source(name)) for name in listed.names])
 
-    predictions = [prediction for _, prediction in answers]
+    predictions = [prediction for _, prediction in outcomes]
     if output is not None:
         write_table(output, (*_HEADER, "instance") if of_instances else _HEADER, _rows(predictions))
     if picture is not None:
-        _draw_least_sure(picture, answers)
+        _draw_least_sure(picture, outcomes)
     return predictions
 
 
@@ -88,31 +127,31 @@ def open_classifier(
     return classifier, Encoder.matching(classifier.network, owner, network, weights)
 
 
-def scored(
+def score_samples(
     pairs: Iterable[tuple[Sample, Floats]], model: Classifier, notify: Notify
 ) -> Iterator[tuple[Sample, Floats]]:
-    """Each subject with the score of each of the model's labels."""
-    layouts, told = {space.layout for space in model.shapes}, False
-    for subject, views in pairs:
-        if layouts and not told and not (subject.found and subject.found.layout in layouts):
-            notify(Note(f"Going by looks alone where the classifier's landmarks are missing, as in {subject.name}."))
-            told = True
-        vectors = with_shape(views, subject, model.shapes)
+    """Yield each sample with the score of each of the model's labels."""
+    layouts, warned = {space.layout for space in model.shapes}, False
+    for sample, views in pairs:
+        if layouts and not warned and not (sample.found and sample.found.layout in layouts):
+            notify(Note(f"Going by looks alone where the classifier's landmarks are missing, as in {sample.name}."))
+            warned = True
+        vectors = with_shape_features(views, sample, model.shapes)
         if vectors.shape[1] != len(model.layers[0].weight):
             raise ToonfitError(f"The classifier is damaged: it does not fit its network, {model.network.name}.")
-        yield subject, classifiers.scores(model.layers, vectors, model.several)
+        yield sample, classifiers.scores(model.layers, vectors, model.multilabel)
 
 
-def _prediction(subject: Sample, scores: Floats, model: Classifier) -> Prediction:
+def _prediction(sample: Sample, scores: Floats, model: Classifier) -> Prediction:
     order = np.argsort(-scores, kind="stable")
-    chosen = order[scores[order] >= PRESENT] if model.several else order[:1]
-    labels = tuple(model.labels[place] for place in chosen)
-    number = subject.found.number if subject.found else None
-    return Prediction(subject.name, number, labels, tuple(scores[chosen].round(4).tolist()))
+    chosen = order[scores[order] >= MULTILABEL_THRESHOLD] if model.multilabel else order[:1]
+    labels = tuple(model.labels[index] for index in chosen)
+    number = sample.found.number if sample.found else None
+    return Prediction(sample.name, number, labels, tuple(scores[chosen].round(4).tolist()))
 
 
 def _check_table(path: StrPath) -> None:
-    """A slip of the hand must not cost the user their own labels, or the model."""
+    """Refuse to replace anything but a table of predictions, such as the user's own labels."""
     if check_output_file(path).is_file():
         with Path(path).open("rb") as file:
             start = file.read(100).decode("utf-8-sig", "replace")
@@ -127,12 +166,12 @@ def _rows(predictions: Iterable[Prediction]) -> Iterator[tuple[object, ...]]:
 
 
 def _record(results: Results, predictions: Iterable[Prediction]) -> None:
-    answers = {(one.image, one.instance): one for one in predictions}
+    outcomes = {(one.image, one.instance): one for one in predictions}
     with atomic_write(results.folder / RESULTS_FILE) as file:
         for photo in results:
             instances = [
-                replace(instance, category="; ".join(answer.labels), category_score=min(answer.scores, default=0))
-                if (answer := answers.get((photo.image, number)))
+                replace(instance, category="; ".join(outcome.labels), category_score=min(outcome.scores, default=0))
+                if (outcome := outcomes.get((photo.image, number)))
                 else instance
                 for number, instance in enumerate(photo.instances, 1)
             ]
@@ -140,11 +179,11 @@ def _record(results: Results, predictions: Iterable[Prediction]) -> None:
     write_report(results)
 
 
-def _draw_least_sure(path: StrPath, answers: Sequence[tuple[Sample, Prediction]]) -> None:
-    """A row for each answer."""
+def _draw_least_sure(path: StrPath, outcomes: Sequence[tuple[Sample, Prediction]]) -> None:
+    """Draw a row of the lowest-scoring samples for each predicted label."""
     rows: dict[tuple[str, ...], list[Tile]] = {}
-    for subject, one in sorted(answers, key=lambda answer: min(answer[1].scores, default=0)):
+    for sample, one in sorted(outcomes, key=lambda outcome: min(outcome[1].scores, default=0)):
         if (one.labels in rows or len(rows) < MOST_ROWS) and len(rows.setdefault(one.labels, [])) < MOST_COLUMNS:
             verdict = f"{', '.join(one.labels)} {min(one.scores):.2f}" if one.labels else "no label"
-            rows[one.labels].append(Tile(crops_of([subject], TILE_SIDE)[0], f"{verdict}\n{one.image}"))
+            rows[one.labels].append(Tile(crops_of([sample], TILE_SIDE)[0], f"{verdict}\n{one.image}"))
     write_sheet(path, [rows[labels] for labels in sorted(rows)])

@@ -8,8 +8,9 @@ import numpy as np
 from toonfit.base.arrays import Floats
 from toonfit.base.errors import ToonfitError
 from toonfit.classify.labels import Examples, gather
-from toonfit.classify.model import CLASSIFIER_FILE, Classifier
-from toonfit.classify.subjects import Sample, described, with_shape
+from toonfit.classify.model import Classifier
+from toonfit.classify.model_file import CLASSIFIER_FILE
+from toonfit.classify.samples import Sample, embed_samples, with_shape_features
 from toonfit.io.paths import StrPath
 from toonfit.parallel import one_core_each
 from toonfit.progress import Notify, Progress, log_note, silent
@@ -37,17 +38,60 @@ def train(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> Classifier:
-    """Learn classes from folders that have a subfolder for each, or from a mapping of labels to paths or arrays.
+    """Train a classifier on a frozen network's embeddings of labelled pictures.
 
-    `labels` is a CSV or a folder of VOC XML, which may give a picture any number of labels. A folder of `localize`'s
-    results gives its instances as the examples, and with `shape` their landmarks count as well as their looks.
+    Parameters
+    ----------
+    examples : path, list of paths, or mapping
+        Folders with a subfolder for each class, a folder of `localize`'s results, whose instances are then the
+        examples, or a mapping of each label to its files or images.
+    output : path, optional
+        The file to save the classifier in.
+    labels : path, optional
+        In place of subfolders, a CSV or a folder of VOC XML, which may give a picture several labels.
+    classifier : {"svm", "head"}
+        A linear SVM, or a new fully connected head.
+    network : str, optional
+        The name of a built-in network, or the path of a JSON file that describes an ONNX file. The default is
+        dinov2-base for the SVM, and vgg16-conv for the head.
+    augment : bool
+        Embed eight crops and rotations of each picture, with power normalisation.
+    shape : bool
+        For found instances, also use their Procrustes-aligned landmarks as features.
+    seed : int
+        Seeds the solver.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    Classifier
+        The trained classifier.
+
+    Raises
+    ------
+    ToonfitError
+        If there are fewer than two classes or too many examples, the labels are unusable, or `output` is another
+        kind of file.
+
+    Examples
+    --------
+    >>> from toonfit import classify
+    >>> classify.train("drawings", "things.classifier", network="dinov2-small").labels
+    ('cup', 'motorcycle')
     """
     if output is not None:
         CLASSIFIER_FILE.check_target(output)
     encoder = open_encoder(classifier, network, weights)
-    subjects = gather(examples, labels, notify)
-    labels_of(subjects)
-    pairs = within_limit(described(subjects, encoder, augment, jobs, progress, notify), len(subjects))
+    samples = gather(examples, labels, notify)
+    labels_of(samples)
+    pairs = within_limit(embed_samples(samples, encoder, augment, jobs, progress, notify), len(samples))
     model = fit(pairs, encoder.spec, classifier, augment, shape, seed)
     if output is not None:
         CLASSIFIER_FILE.save(model, output)
@@ -61,12 +105,13 @@ def open_encoder(classifier: Method, network: str | None, weights: StrPath | Non
 
 
 def within_limit(pairs: Iterable[tuple[Sample, Floats]], count: int) -> list[tuple[Sample, Floats]]:
+    """Collect the embeddings of `count` samples, and refuse at the first if all would be over `MAX_VALUES`."""
     kept = []
-    for subject, views in pairs:
+    for sample, views in pairs:
         if count * views.size > MAX_VALUES:
             most = MAX_VALUES // views.size
             raise ToonfitError(f"There are {count:,} examples, over the limit of {most:,} with these settings.")
-        kept.append((subject, views))
+        kept.append((sample, views))
     return kept
 
 
@@ -78,19 +123,21 @@ def fit(
     shape: bool,
     seed: int,
 ) -> Classifier:
-    subjects = [subject for subject, _ in pairs]
-    labels, several = labels_of(subjects), any(len(subject.labels) != 1 for subject in subjects)
-    spaces = _shape_spaces(subjects) if shape else ()
-    vectors = np.concatenate([with_shape(views, subject, spaces) for subject, views in pairs])
-    truth = np.array([[label in subject.labels for label in labels] for subject in subjects])
+    """Fit a classifier to embedded samples. It is multi-label if any has no label or several."""
+    samples = [sample for sample, _ in pairs]
+    labels, multilabel = labels_of(samples), any(len(sample.labels) != 1 for sample in samples)
+    spaces = _shape_spaces(samples) if shape else ()
+    vectors = np.concatenate([with_shape_features(views, sample, spaces) for sample, views in pairs])
+    truth = np.array([[label in sample.labels for label in labels] for sample in samples])
     with one_core_each:  # so that the result does not depend on the number of cores
-        layers = classifiers.fit(vectors, truth.repeat(len(pairs[0][1]), axis=0), method, several, seed)
-    return Classifier(network, labels, several, augmented, spaces, layers, len(pairs))
+        layers = classifiers.fit(vectors, truth.repeat(len(pairs[0][1]), axis=0), method, multilabel, seed)
+    return Classifier(network, labels, multilabel, augmented, spaces, layers, len(pairs))
 
 
-def labels_of(subjects: Sequence[Sample]) -> tuple[str, ...]:
-    labels = tuple(sorted({label for subject in subjects for label in subject.labels}))
-    if len({frozenset(subject.labels) for subject in subjects}) < 2:
+def labels_of(samples: Sequence[Sample]) -> tuple[str, ...]:
+    """List the samples' labels, and refuse fewer than two classes."""
+    labels = tuple(sorted({label for sample in samples for label in sample.labels}))
+    if len({frozenset(sample.labels) for sample in samples}) < 2:
         found = f"every readable example is {' and '.join(labels)}" if labels else "no readable example has one"
         raise ToonfitError(
             f"Two classes or more are needed, but {found}. Give each class a subfolder, or use --labels."
@@ -98,11 +145,11 @@ def labels_of(subjects: Sequence[Sample]) -> tuple[str, ...]:
     return labels
 
 
-def _shape_spaces(subjects: Sequence[Sample]) -> tuple[ShapeSpace, ...]:
+def _shape_spaces(samples: Sequence[Sample]) -> tuple[ShapeSpace, ...]:
     groups = defaultdict(list)
-    for subject in subjects:
-        if subject.found and subject.found.layout:
-            groups[subject.found.layout].append(subject.found)
+    for sample in samples:
+        if sample.found and sample.found.layout:
+            groups[sample.found.layout].append(sample.found)
     return tuple(
         ShapeSpace.of(layout, np.array([one.landmarks for one in group]), np.array([one.mirrored for one in group]))
         for layout, group in groups.items()

@@ -84,7 +84,7 @@ def train(
             progress=progress,
             notify=notes,
         )
-    kind = " A picture may have any number of them." if model.several else ""
+    kind = " A picture may have any number of them." if model.multilabel else ""
     learned = f"Learned {counted(len(model.labels), 'label')} from {counted(model.examples, 'example')}."
     notes.finish(f"{learned}{kind} Wrote {output}.")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from toonfit.base.arrays import Mask
 from toonfit.base.geometry import rings_of
-from toonfit.evaluation.scoring import Evaluation, PhotoScore
+from toonfit.evaluation.records import Evaluation, PhotoScore
 from toonfit.io.images import UnreadableError, read_photo
 from toonfit.io.output_folder import published_folder
 from toonfit.io.tables import write_table
@@ -30,7 +30,7 @@ TrueMasks = Callable[[PhotoResult, tuple[int, ...]], list[Mask]]
 
 
 def summary_of(evaluation: Evaluation) -> list[str]:
-    """Each figure and what it was measured on, then all that was left out."""
+    """Describe each figure and what it was measured on, then all that was left out."""
     photos, lines = evaluation.photos, []
     if evaluation.overlap is None:
         lines.append("Overlap: the truth has no outline for any of these photos.")
@@ -62,7 +62,7 @@ def summary_of(evaluation: Evaluation) -> list[str]:
 
 
 def as_json(evaluation: Evaluation) -> bytes:
-    """The ROC's first threshold, which is infinite, becomes null."""
+    """Encode an evaluation as JSON. The ROC's first threshold, which is infinite, becomes null."""
     return msgspec.json.encode(evaluation, enc_hook=np.ndarray.tolist)
 
 
@@ -70,7 +70,7 @@ def write_report(path: Path, evaluation: Evaluation, results: Results, true_mask
     # A photo without the thing is wholly wrong if anything was found on it, and otherwise not worth a look.
     faulty = (p for p in evaluation.photos if p.overlap is not None or (p.present is False and p.instances))
     worst = {p.image: p for p in heapq.nsmallest(WORST_PHOTOS, faulty, key=lambda p: (p.overlap or 0, -p.score))}
-    with published_folder(path, "evaluation") as folder, workers(jobs) as each:
+    with published_folder(path, "evaluation") as folder, workers(jobs) as map_fn:
         (folder / "evaluation.json").write_bytes(as_json(evaluation))
         write_table(folder / "photos.csv", [f.name for f in fields(PhotoScore)], map(_row, evaluation.photos))
         if roc := evaluation.recognition:
@@ -78,7 +78,7 @@ def write_report(path: Path, evaluation: Evaluation, results: Results, true_mask
             write_table(folder / "roc.csv", ["threshold", "false_positive_rate", "true_positive_rate"], points)
         (folder / "worst").mkdir()
         shown, cards = (result for result in results if result.image in worst), []
-        for number, (image, jpeg) in enumerate(each(partial(_picture, results, true_masks), shown)):
+        for number, (image, jpeg) in enumerate(map_fn(partial(_picture, results, true_masks), shown)):
             picture = f"worst/{number}.jpg" if jpeg else ""
             if jpeg:
                 (folder / picture).write_bytes(jpeg)

@@ -10,51 +10,22 @@ import numpy as np
 
 from toonfit.base.arrays import Mask
 from toonfit.base.geometry import fill
+from toonfit.evaluation.records import Evaluation, MaskAP, PhotoScore
+from toonfit.evaluation.report import write_report
 from toonfit.io.paths import StrPath
 from toonfit.io.truth import Entry, masks_of, open_truth
 from toonfit.parallel import workers
 from toonfit.progress import Progress, silent, tracked
 from toonfit.store.results import PhotoResult, open_results
 from toonfit.transfer.experiments import metrics
-from toonfit.transfer.experiments.metrics import Recognition, Tally
+from toonfit.transfer.experiments.average_precision import (
+    IOU_THRESHOLDS,
+    DetectionMatches,
+    average_precision,
+    match_detections,
+)
 
 MEASURING_SIDE = 1024  # outlines are traced no finer, and a hundred masks of a huge photo would fill the memory
-
-
-@dataclass(frozen=True)
-class PhotoScore:
-    image: str
-    score: float
-    objects: int  # in the truth
-    instances: int  # found
-    present: bool | None  # None where the truth marks only a crowd, or the photo was unreadable
-    overlap: float | None  # None where the truth has no outline
-    boundary_distance: float | None  # in pixels; None where no object was found
-    error: str | None  # why the photo was unreadable, which leaves it out of every figure
-
-
-@dataclass(frozen=True)
-class MaskAP:
-    """COCO's average precision, as a mean over classes."""
-
-    mean: float  # over overlaps from 0.5 to 0.95
-    at_50: float
-    at_75: float
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A figure is None where the truth cannot give it."""
-
-    overlap: float | None
-    boundary_distance: float | None
-    mask_ap: MaskAP | None
-    recognition: Recognition | None
-    photos: list[PhotoScore]
-    classes: Mapping[str, str]  # the model's label that each class of the truth was scored as
-    unmentioned: list[str]  # photos that were left out, since the truth says nothing of them
-    without_results: list[str]  # what the truth names, but the results do not
-    complete: bool  # False if the run that wrote the results did not finish
 
 
 def evaluate(
@@ -67,10 +38,45 @@ def evaluate(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score the model's results, without any corrections, against COCO, LabelMe, mask or Caltech-101 truth.
+    """Score the model's results, without any corrections, against true outlines.
 
-    `output` is a folder for the tables and the gallery of the worst photos. `category` is the class of the truth that
-    the model stands for. With `unmentioned_absent`, photos that the truth does not mention count as showing nothing.
+    Parameters
+    ----------
+    results : path
+        The folder that `localize` or `run` wrote.
+    truth : path
+        COCO JSON, or a folder of masks, LabelMe files or Caltech-101 outlines.
+    output : path, optional
+        A folder for the tables and the gallery of the worst photos.
+    category : str, optional
+        The class of the truth that the model stands for.
+    unmentioned_absent : bool
+        Count photos that the truth does not mention as showing nothing, instead of leaving them out.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+
+    Returns
+    -------
+    Evaluation
+        Overlap (IoU), boundary distance, COCO's mask AP, the ROC of recognition, and each photo's figures.
+
+    Raises
+    ------
+    ToonfitError
+        If the results or the truth cannot be read, or their photos or classes cannot be paired.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import numpy as np, toonfit
+    >>> from PIL import Image
+    >>> Path("truth").mkdir()
+    >>> y, x = np.indices((400, 600))
+    >>> Image.fromarray(np.hypot(x - 290, y - 150) < 130).save("truth/coffee.png")  # a rough mask of the cup
+    >>> [(photo.image, photo.objects) for photo in toonfit.evaluate("out", "truth").photos]
+    [('coffee.png', 1)]
     """
     run, known = open_results(results), open_truth(truth)
     labels = [model.label for model in run.manifest.models]
@@ -79,9 +85,9 @@ def evaluate(
     entries = known.pair(names, run.root)
     chosen = ((result, entries.get(result.image)) for result in run if unmentioned_absent or result.image in entries)
     scorer = _Scorer(classes, set(classes.values()) or set(labels))
-    with workers(jobs) as each:
+    with workers(jobs) as map_fn:
         total = len(names if unmentioned_absent else entries)
-        scored = list(tracked(each(scorer, chosen), progress, "Scoring", total))
+        scored = list(tracked(map_fn(scorer, chosen), progress, "Scoring", total))
 
     photos = [photo for photo, _ in scored]
     judged = [photo for photo in photos if photo.present is not None]
@@ -89,7 +95,7 @@ def evaluate(
     evaluation = Evaluation(
         overlap=_mean([photo.overlap for photo in photos]),
         boundary_distance=_mean([photo.boundary_distance for photo in photos]),
-        mask_ap=_mask_ap([tallies for _, tallies in scored]),
+        mask_ap=_mask_ap([detections for _, detections in scored]),
         recognition=metrics.recognition(np.array([p.score for p in judged]), np.array([p.present for p in judged])),
         photos=photos,
         classes=classes,
@@ -98,9 +104,7 @@ def evaluate(
         complete=run.manifest.complete,
     )
     if output is not None:
-        from toonfit.evaluation.report import write_report
-
-        write_report(Path(output), evaluation, run, partial(_wanted, entries, classes), jobs)
+        write_report(Path(output), evaluation, run, partial(_true_masks, entries, classes), jobs)
     return evaluation
 
 
@@ -109,7 +113,7 @@ class _Scorer:
     classes: Mapping[str, str]  # empty where the truth has none, and then any instance may be any object
     labels: set[str]  # of the models that the truth can judge
 
-    def __call__(self, pair: tuple[PhotoResult, Entry | None]) -> tuple[PhotoScore, dict[str, Tally]]:
+    def __call__(self, pair: tuple[PhotoResult, Entry | None]) -> tuple[PhotoScore, dict[str, DetectionMatches]]:
         result, entry = pair
         if result.error is not None:
             return PhotoScore(result.image, result.score, 0, 0, None, None, None, result.error), {}
@@ -119,7 +123,7 @@ class _Scorer:
         objects = entry.objects(size, shape, self.classes) if entry else []
         instances = sorted((one for one in result.instances if one.label in self.labels), key=lambda one: -one.score)
 
-        overlaps, distances, tallies = [], [], {}
+        overlaps, distances, detections = [], [], {}
         for group in sorted(self.labels) if self.classes else [None]:
             mine = [one for one in instances if group in (None, one.label)]
             theirs = [one for one in objects if one.label is None or self.classes[one.label] == group]
@@ -130,30 +134,32 @@ class _Scorer:
                 if match.found is not None:
                     distances.append(metrics.boundary_distance(found[match.found], wanted) / zoom)
             if all(one.mask is not None for one in theirs):  # or else a right instance would count as false
-                tallies[group or ""] = metrics.tally(
+                detections[group or ""] = match_detections(
                     found, [one.score for one in mine], true, masks_of(theirs, crowd=True)
                 )
 
         count = sum(not one.crowd for one in objects)
         present = bool(count) if count or not objects else None
         overlap, distance = _mean(overlaps), _mean(distances)
-        return PhotoScore(result.image, result.score, count, len(instances), present, overlap, distance, None), tallies
+        return PhotoScore(
+            result.image, result.score, count, len(instances), present, overlap, distance, None
+        ), detections
 
 
-def _wanted(
+def _true_masks(
     entries: Mapping[str, Entry], classes: Mapping[str, str], result: PhotoResult, shape: tuple[int, ...]
 ) -> list[Mask]:
     entry = entries.get(result.image)
     return masks_of(entry.objects((result.width, result.height), shape, classes) if entry else [])
 
 
-def _mask_ap(photos: Sequence[Mapping[str, Tally]]) -> MaskAP | None:
+def _mask_ap(photos: Sequence[Mapping[str, DetectionMatches]]) -> MaskAP | None:
     groups = sorted(set(chain.from_iterable(photos)))
-    each = (metrics.average_precision([photo[group] for photo in photos if group in photo]) for group in groups)
+    each = (average_precision([photo[group] for photo in photos if group in photo]) for group in groups)
     if not (known := [precision for precision in each if precision is not None]):
         return None
     precision = np.mean(known, axis=0)
-    at_50, at_75 = np.interp((0.5, 0.75), metrics.COCO_OVERLAPS, precision).tolist()
+    at_50, at_75 = np.interp((0.5, 0.75), IOU_THRESHOLDS, precision).tolist()
     return MaskAP(float(precision.mean()), at_50, at_75)
 
 

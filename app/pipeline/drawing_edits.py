@@ -20,7 +20,7 @@ from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import MAX_NAMED, Example, Model
 from toonfit.landmarks.tracing.figures import trace_drawing
-from toonfit.recognition.sketches.strokes import drawn, normalised
+from toonfit.recognition.sketches.strokes import normalised, rasterized
 from toonfit.store.catalogue import UnknownError
 from toonfit.store.journal import Journal
 from toonfit.store.provenance import Choices, PadStrokes, Point
@@ -197,5 +197,5 @@ def _traced_once(name: str, strokes: tuple[tuple[Point, ...], ...]) -> Figure:
     arrays = [np.array(stroke, float) for stroke in strokes]
     if not np.ptp(np.vstack(arrays), axis=0).all():
         raise ToonfitError("The pad holds no shape. Draw the thing's outline.")
-    grey = drawn(normalised(arrays), PAD_SIDE, PAD_PEN)
+    grey = rasterized(normalised(arrays), PAD_SIDE, PAD_PEN)
     return trace_drawing(name, np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGBA), np.uint8))

@@ -23,29 +23,61 @@ CELLS = 900  # in the grid of features that guides the merging
 
 @dataclass(frozen=True)
 class Regions:
-    """Best first. A small or plain photo may have fewer than were asked for."""
+    """One photo's region proposals, best first. A small or plain photo may have fewer than were asked for."""
 
     width: int
     height: int
-    shares: Floats  # (regions, 4) left, top, right and bottom, as shares of the photo
+    relative_boxes: Floats  # (regions, 4) left, top, right and bottom, as shares of the photo
     features: Floats  # (regions, depth), each of unit length
     considered: int  # the proposals that these were chosen from
 
     @property
     def boxes(self) -> Floats:
         """(regions, 4) x, y, width and height, in pixels of the full-size upright photo."""
-        return in_pixels(self.shares, self.width, self.height)
+        return in_pixels(self.relative_boxes, self.width, self.height)
 
 
 def propose(
     photo: Source, *, count: int = DEFAULT_COUNT, network: str | None = None, weights: StrPath | None = None
 ) -> Regions:
-    """The regions of one file or array, on one core. It writes nothing."""
+    """Propose regions in one photo and embed each, on one core. It writes nothing.
+
+    Parameters
+    ----------
+    photo : path or image
+        The photo.
+    count : int
+        The most regions to keep in a photo.
+    network : str, optional
+        The name of a built-in network, or the path of a JSON file that describes an ONNX file. The default is
+        dinov2-small.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+
+    Returns
+    -------
+    Regions
+        `boxes`, of shape (regions, 4), as x, y, width and height in pixels, and `features`, (regions, depth).
+
+    Raises
+    ------
+    ToonfitError
+        If the photo is unreadable, the network is unknown, or `count` is not a whole number from 1.
+
+    Examples
+    --------
+    >>> from toonfit import regions
+    >>> found = regions.propose("photos/coffee.png", count=3)
+    >>> found.boxes.shape, found.features.shape
+    ((3, 4), (3, 768))
+    """
     with one_core_each:
-        return Proposer(count, network, weights)(read_photo(photo, PHOTO_SIDE))
+        return RegionProposer(count, network, weights)(read_photo(photo, PHOTO_SIDE))
 
 
-class Proposer:
+class RegionProposer:
+    """Proposes and embeds regions, with networks that are opened once."""
+
     def __init__(self, count: int, network: str | None, weights: StrPath | None) -> None:
         if count < 1:
             raise ToonfitError(f"count must be at least 1, not {count}.")
@@ -54,7 +86,7 @@ class Proposer:
 
     def __call__(self, picture: Picture) -> Regions:
         pixels, proposed = picture.pixels, self.boxes(picture.pixels)
-        features = np.array([self.encoder(crop(pixels, box), glance=True) for box in proposed.boxes])
+        features = np.array([self.encoder(crop(pixels, box), low_resolution=True) for box in proposed.boxes])
         return Regions(picture.width, picture.height, proposed.boxes, features, proposed.considered)
 
     def boxes(self, pixels: Pixels) -> proposals.Proposals:

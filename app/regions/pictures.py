@@ -32,13 +32,13 @@ def draw_filters(path: Path, encoder: Encoder) -> None:
 
 def draw_layers(path: Path, pixels: Pixels, regions: Regions, encoder: Encoder) -> None:
     maps = encoder.maps(pixels)
-    liveliest = maps[np.argsort(-maps.std(axis=(1, 2)))[:MAPS_DRAWN]]
+    most_varied = maps[np.argsort(-maps.std(axis=(1, 2)))[:MAPS_DRAWN]]
     figure = new_figure(11, 9)
     axes = figure.subplot_mosaic("AABB;AABB;CDDD", gridspec_kw={"wspace": 0.4})
     for key, shown, title in (
         ("A", pixels, "Photo"),
-        ("B", _mosaic(liveliest[..., None])[..., 0], "The last feature maps that vary most"),
-        ("C", crop(pixels, regions.shares[0]), "First region"),
+        ("B", _mosaic(most_varied[..., None])[..., 0], "The last feature maps that vary most"),
+        ("C", crop(pixels, regions.relative_boxes[0]), "First region"),
     ):
         axes[key].imshow(shown, interpolation="nearest" if key == "B" else None)
         axes[key].set_title(title)

@@ -11,7 +11,7 @@ from toonfit.base.arrays import Pixels, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.io.images import read_photo
 from toonfit.io.paths import StrPath, path_of
-from toonfit.search.store import open_store
+from toonfit.search.index_file import open_store
 from toonfit.store.catalogue import UnknownError
 from toonfit.store.provenance import PadStrokes
 from toonfit.viz.overlay import THUMBNAIL_SIDE

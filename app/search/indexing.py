@@ -17,11 +17,11 @@ from toonfit.io.paths import StrPath, absolute, as_text, path_of
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.networks.encoders import Encoder
-from toonfit.recognition.retrieval import describe_windows
-from toonfit.search.store import IndexedPhoto, create_store, open_store
+from toonfit.recognition.retrieval import embed_windows
+from toonfit.search.index_file import IndexedPhoto, create_store, open_store
 
 DEFAULT_NETWORK = "dinov2-small"
-DETAIL = 3  # pixels read for each that the network takes, so that the smallest window is still sharp
+OVERSAMPLING = 3  # pixels read for each that the network takes, so that the smallest window is still sharp
 BATCH = 64  # photos in each write: all that an interruption loses
 
 
@@ -42,9 +42,45 @@ def index(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> IndexUpdate:
-    """Add files, folders, or a mapping of names to arrays to the index file `output`, which is made if it is new.
+    """Add photos to a search index, and take out those that have gone from the folders given.
 
-    Only new and changed photos are read. Those that have gone from a folder given here are taken out.
+    A photo is known by its content, so none is embedded twice, even if it moved or was taken out meanwhile.
+
+    Parameters
+    ----------
+    photos : path, image, or a list or mapping of them
+        Files and folders, which are indexed under their absolute paths, or a mapping of names to images.
+    output : path
+        The index file, which is made if it is new.
+    network : str, optional
+        The name of a built-in network, or the path of a JSON file that describes an ONNX file. A new index
+        takes dinov2-small by default, and an existing one keeps its own.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    IndexUpdate
+        How many photos were added and taken out, and how many the index holds.
+
+    Raises
+    ------
+    ToonfitError
+        If there is no photo, or `output` is another kind of file or was made with another network.
+
+    Examples
+    --------
+    >>> from toonfit import search
+    >>> search.index("photos/coffee.png", "photos.index").added
+    1
+    >>> search.index("photos/coffee.png", "photos.index").added
+    0
     """
     listed = named(photos, find_photos)
     sources = {_key(name, listed.source(name)): listed.source(name) for name in listed.names}
@@ -53,20 +89,24 @@ def index(
     with open_store(output) as store, workers(jobs) as map_fn:
         encoder, known = Encoder.matching(store.network, output, network, weights), store.stamps()
 
-        def describe(image: str) -> tuple[IndexedPhoto, Floats, Floats] | Note:
+        def embed(image: str) -> tuple[IndexedPhoto, Floats, Floats] | Note:
             stamp = _stamp_of(sources[image])
             try:
-                picture = read_photo(sources[image], DETAIL * encoder.side)
+                picture = read_photo(sources[image], OVERSAMPLING * encoder.side)
             except UnreadableError as error:
                 return Note(str(error), unreadable=True)
-            windows = describe_windows(picture.pixels, encoder)
-            return IndexedPhoto(image, stamp, picture.width, picture.height), windows, encoder.subject_of(windows)
+            windows = embed_windows(picture.pixels, encoder)
+            return (
+                IndexedPhoto(image, stamp, picture.width, picture.height),
+                windows,
+                encoder.subject_embedding(windows),
+            )
 
         folders = tuple(f"{as_text(absolute(path))}".rstrip(os.sep) + os.sep for path in paths_in(photos))
         gone = [image for image in known.keys() - sources.keys() if image.startswith(folders) and _is_gone(image)]
         due = [image for image, source in sources.items() if known.get(image) != _stamp_of(source)]
         store.remove(gone)
-        added, outcomes = 0, without_notes(tracked(map_fn(describe, due), progress, "Indexing", len(due)), notify)
+        added, outcomes = 0, without_notes(tracked(map_fn(embed, due), progress, "Indexing", len(due)), notify)
         while batch := list(islice(outcomes, BATCH)):
             store.put(batch)
             added += len(batch)

@@ -18,9 +18,9 @@ from toonfit.progress import Note, Notify, log_note
 from toonfit.recognition import retrieval
 from toonfit.recognition.boxes import in_pixels
 from toonfit.recognition.networks.encoders import Encoder
-from toonfit.recognition.sketches.rendering import painted
-from toonfit.search.indexing import DETAIL
-from toonfit.search.store import SearchIndex, open_store
+from toonfit.recognition.sketches.rendering import silhouette_image
+from toonfit.search.index_file import SearchIndex, open_store
+from toonfit.search.indexing import OVERSAMPLING
 from toonfit.sketch.reading import Drawing, checked_strokes, listed
 from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, Tile, check_picture, thumbnail, write_sheet
 
@@ -29,6 +29,8 @@ SCORED_AT_ONCE = 1 << 21  # values of vectors
 
 @dataclass(frozen=True)
 class SearchMatch:
+    """An indexed photo that is like a query."""
+
     image: str  # its absolute path when it was indexed
     score: float  # 0 to 1
     box: tuple[float, ...]  # x, y, width and height of the window that is most like the query
@@ -36,12 +38,14 @@ class SearchMatch:
 
 @dataclass(frozen=True)
 class SearchResult:
+    """The matches of one query, or why it could not be read."""
+
     query: str
     matches: list[SearchMatch]  # best first
     error: str | None = None
 
 
-class _Query(NamedTuple):
+class _EmbeddedQuery(NamedTuple):
     pixels: Pixels
     wholes: Floats
     parts: Floats | None  # None for a drawing, or another thing on a plain ground
@@ -58,29 +62,62 @@ def query(
     jobs: int | None = None,
     notify: Notify = log_note,
 ) -> list[SearchResult]:
-    """The `top` photos for each query, in the order given, drawn in the PNG `picture` if one is named.
+    """Find the indexed photos that are most like each query.
 
-    A query is a file, a folder, an array of pixels, or strokes as for `toonfit.sketch`. One that cannot be read has
-    an answer with an `error` and no matches.
+    Parameters
+    ----------
+    index : path
+        The file that `toonfit.search.index` wrote.
+    queries : path, image, strokes, or a list of them
+        Photos, crops, drawings or folders of them. Strokes are as for `toonfit.sketch.add`.
+    top : int
+        The most matches to give for each query.
+    picture : path, optional
+        A PNG to draw the queries and their matches in.
+    network : str, optional
+        Where the ONNX file's description is now, if the index was made with one that has moved.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    list of SearchResult
+        One for each query, in order. An unreadable query has an `error` and no matches.
+
+    Raises
+    ------
+    ToonfitError
+        If the index cannot be read, or `top` is not a whole number from 1.
+
+    Examples
+    --------
+    >>> from toonfit import search
+    >>> _ = search.index(["photos/coffee.png", "photos/chelsea.png"], "photos.index")
+    >>> search.query("photos.index", "drawings/cup/espresso.svg", top=1)[0].matches[0].image
+    '...coffee.png'
     """
     check_picture(picture)
     if top < 1:
         raise ToonfitError(f"top must be at least 1, not {top}.")
-    given, answers, rows = list(_named(queries)), [], list[list[Tile]]()
+    given, results, rows = list(_named(queries)), [], list[list[Tile]]()
     with open_store(index) as store, workers(jobs) as map_fn:
         encoder = Encoder.matching(store.network, index, network, weights)
-        for (name, _), asked in zip(given, map_fn(lambda one: _describe(one[1], encoder), given), strict=True):
-            if isinstance(asked, Note):
-                notify(asked)
-                answers.append(SearchResult(name, [], asked.text))
+        for (name, _), embedded in zip(given, map_fn(lambda one: _embed(one[1], encoder), given), strict=True):
+            if isinstance(embedded, Note):
+                notify(embedded)
+                results.append(SearchResult(name, [], embedded.text))
                 continue
-            answers.append(SearchResult(name, _matches(store, asked, top, encoder)))
+            results.append(SearchResult(name, _matches(store, embedded, top, encoder)))
             if picture is not None and len(rows) < MOST_ROWS:
-                tiles = map(_tile, answers[-1].matches[: MOST_COLUMNS - 1])
-                rows.append([Tile(thumbnail(asked.pixels), f"query\n{name}"), *tiles])
+                tiles = map(_tile, results[-1].matches[: MOST_COLUMNS - 1])
+                rows.append([Tile(thumbnail(embedded.pixels), f"query\n{name}"), *tiles])
     if picture is not None:
         write_sheet(picture, rows)
-    return answers
+    return results
 
 
 def _named(queries: Drawing | Sequence[Drawing]) -> Iterator[tuple[str, Drawing]]:
@@ -93,39 +130,39 @@ def _named(queries: Drawing | Sequence[Drawing]) -> Iterator[tuple[str, Drawing]
             yield as_text(one), one
 
 
-def _describe(source: Drawing, encoder: Encoder) -> _Query | Note:
+def _embed(source: Drawing, encoder: Encoder) -> _EmbeddedQuery | Note:
     if not isinstance(source, str | os.PathLike | np.ndarray):
-        pixels = painted(checked_strokes(source, "The query"))
+        pixels = silhouette_image(checked_strokes(source, "The query"))
     else:
         try:
-            pixels = read_photo(source, DETAIL * encoder.side).pixels
+            pixels = read_photo(source, OVERSAMPLING * encoder.side).pixels
         except UnreadableError as error:
             return Note(str(error), unreadable=True)
-    if retrieval.stands_alone(pixels):
-        return _Query(pixels, encoder(pixels)[None], None)
-    parts = retrieval.describe_windows(pixels, encoder)
-    return _Query(pixels, np.concatenate([parts[:1], retrieval.describe_wholes(pixels, encoder)]), parts)
+    if retrieval.has_plain_background(pixels):
+        return _EmbeddedQuery(pixels, encoder(pixels)[None], None)
+    parts = retrieval.embed_windows(pixels, encoder)
+    return _EmbeddedQuery(pixels, np.concatenate([parts[:1], retrieval.embed_variants(pixels, encoder)]), parts)
 
 
-def _matches(store: SearchIndex, asked: _Query, top: int, encoder: Encoder) -> list[SearchMatch]:
+def _matches(store: SearchIndex, embedded: _EmbeddedQuery, top: int, encoder: Encoder) -> list[SearchMatch]:
     def match(photos: Floats) -> tuple[Floats, Ints]:
-        if asked.parts is None:
-            return retrieval.match_subject(subjects[0], encoder.subject_of(photos))
-        return retrieval.match(asked.wholes, asked.parts, photos)
+        if embedded.parts is None:
+            return retrieval.match_subject(subject_embeddings[0], encoder.subject_embedding(photos))
+        return retrieval.match(embedded.wholes, embedded.parts, photos)
 
-    depth, subjects = asked.wholes.shape[1], encoder.subject_of(asked.wholes)
+    depth, subject_embeddings = embedded.wholes.shape[1], encoder.subject_embedding(embedded.wholes)
     with store.reading():
-        numbers = store.nearest(subjects, max(retrieval.SHORTLIST, 2 * top))
+        numbers = store.nearest(subject_embeddings, max(retrieval.SHORTLIST, 2 * top))
         if not len(numbers):
             return []
         step = max(1, SCORED_AT_ONCE // (depth * len(retrieval.WINDOWS)))
         batches = (store.vectors(numbers[start : start + step], depth) for start in range(0, len(numbers), step))
         scores, windows = (np.concatenate(parts) for parts in zip(*map(match, batches), strict=True))
         matches = []
-        for place in np.argsort(-scores, kind="stable")[:top]:
-            entry = store.entry(int(numbers[place]))
-            box = in_pixels(retrieval.WINDOWS[windows[place]], entry.width, entry.height)
-            matches.append(SearchMatch(entry.image, round(float(scores[place].clip(0, 1)), 4), tuple(box.tolist())))
+        for position in np.argsort(-scores, kind="stable")[:top]:
+            entry = store.entry(int(numbers[position]))
+            box = in_pixels(retrieval.WINDOWS[windows[position]], entry.width, entry.height)
+            matches.append(SearchMatch(entry.image, round(float(scores[position].clip(0, 1)), 4), tuple(box.tolist())))
     return matches
 
 

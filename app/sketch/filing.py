@@ -19,9 +19,10 @@ from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.sketches import marqs
 from toonfit.recognition.sketches.albums import with_examples
-from toonfit.recognition.sketches.rendering import as_example
+from toonfit.recognition.sketches.rendering import embed_example
 from toonfit.recognition.sketches.strokes import Strokes, simplified
-from toonfit.sketch.library import LIBRARY_FILE, Album, Library, load
+from toonfit.sketch.library import Album, Library
+from toonfit.sketch.library_file import LIBRARY_FILE, load
 from toonfit.sketch.reading import Drawing, Sketch, read_sketches
 
 DEFAULT_NETWORK = "dinov2-small"
@@ -32,6 +33,8 @@ _Example = tuple[Strokes, Floats, Floats]  # with its vectors and its MARQS feat
 
 @dataclass(frozen=True)
 class LibraryUpdate:
+    """The number of new examples, and the library with them."""
+
     examples: int
     library: Library
 
@@ -48,10 +51,47 @@ def add(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> LibraryUpdate:
-    """Add sketches to an album, and attach `files` to it. The album and the library file are made if they are new.
+    """Add example sketches to an album of a library. A sketch that the album has already is not added again.
 
-    A sketch is a file, a folder, an array of pixels, or a list of strokes, each `[xs, ys]` or an array of shape
-    (points, 2). Without `album`, each goes to the one that its ndjson line's "word" or its subfolder names.
+    Parameters
+    ----------
+    library : path
+        The library's file, which is made if it is new.
+    sketches : path, image, strokes, or a list of them
+        Quick, Draw! ndjson, SVG or picture files, folders, images, or lists of strokes. A stroke is ``[xs, ys]`` or
+        an array of shape (points, 2).
+    album : str, optional
+        The album, which is made if it is new. The default is each ndjson line's "word", or each file's subfolder.
+    files : path or list of paths
+        Files or folders to attach to the album. They stay where they are.
+    network : str, optional
+        The name of a built-in network, or the path of a JSON file that describes an ONNX file. A new library
+        takes dinov2-small by default, and an existing one keeps its own.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    LibraryUpdate
+        The number of new examples, and the library.
+
+    Raises
+    ------
+    ToonfitError
+        If no sketch is usable, one names no album, an attachment is missing, or `library` is another kind of file.
+
+    Examples
+    --------
+    >>> from toonfit import sketch
+    >>> roof = [[[0, 50, 100, 0], [60, 0, 60, 60]]]
+    >>> sketch.add("my.library", roof, "Camping", files="photos").examples
+    1
     """
     path = LIBRARY_FILE.check_target(library)
     attached = [_attachment(file) for file in paths_in(files)]
@@ -62,13 +102,13 @@ def add(
     encoder = Encoder.matching(known.network, path, network, weights) if known else None
     encoder = encoder or Encoder(network or DEFAULT_NETWORK, weights)
 
-    def describe(strokes: Strokes) -> _Example:
-        return strokes, as_example(strokes, encoder), marqs.features(strokes)
+    def embed(strokes: Strokes) -> _Example:
+        return strokes, embed_example(strokes, encoder), marqs.features(strokes)
 
     examples = defaultdict(list)
     with workers(jobs) as map_fn:
-        described = tracked(map_fn(describe, (strokes for _, strokes in filed)), progress, "Describing", len(filed))
-        for (name, _), example in zip(filed, described, strict=True):
+        embedded = tracked(map_fn(embed, (strokes for _, strokes in filed)), progress, "Describing", len(filed))
+        for (name, _), example in zip(filed, embedded, strict=True):
             examples[name].append(example)
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -91,9 +131,42 @@ def confirm(
     weights: StrPath | None = None,
     notify: Notify = log_note,
 ) -> LibraryUpdate:
-    """Say which existing album a query was meant to find. The query becomes an example of it."""
+    """Make a query an example of the existing album that it was meant to find.
+
+    Parameters
+    ----------
+    library : path
+        The library's file.
+    sketch : path, image or strokes
+        One sketch, as for `add`.
+    album : str
+        The album's name.
+    network : str, optional
+        Where the ONNX file's description is now, if the library was made with one that has moved.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    LibraryUpdate
+        The number of new examples, 1 or 0, and the library.
+
+    Raises
+    ------
+    ToonfitError
+        If the library has no such album, or `sketch` is not one usable sketch.
+
+    Examples
+    --------
+    >>> from toonfit import sketch
+    >>> _ = sketch.add("my.library", "drawings/cup/mug.svg", "Breakfast")
+    >>> sketch.confirm("my.library", "drawings/cup/espresso.svg", "Breakfast").library.albums[0].examples
+    2
+    """
     names = [one.name for one in load(library).albums]
-    if _tidy(album) not in names:
+    if _normalized_name(album) not in names:
         close = difflib.get_close_matches(album, names, 1)
         raise ToonfitError(f"{library} has no album {album!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
     if (count := sum(1 for _ in read_sketches(sketch))) != 1:
@@ -117,13 +190,13 @@ def _by_album(outcomes: Iterable[Sketch | Note], album: str | None, notify: Noti
         raise ToonfitError(" ".join(note.text for note in outcomes[:3] if isinstance(note, Note)))
     filed = []
     for sketch in without_notes(outcomes, notify):
-        if not (name := _tidy(album or sketch.album or "")):
+        if not (name := _normalized_name(album or sketch.album or "")):
             raise ToonfitError(f"{sketch.name} names no album. Name one with --album.")
         filed.append((name, sketch.strokes))
     return filed
 
 
-def _tidy(name: str) -> str:
+def _normalized_name(name: str) -> str:
     return unicodedata.normalize("NFC", as_text(name).strip())
 
 
@@ -133,7 +206,7 @@ def _extended(album: Album | None, name: str, examples: Sequence[_Example], file
     return Album(
         name,
         tuple(dict.fromkeys([*(album.files if album else ()), *files])),
-        with_examples(album.groups if album else None, np.concatenate(vectors)),
+        with_examples(album.centroids if album else None, np.concatenate(vectors)),
         np.vstack([album.features, *features] if album else features),
         np.vstack([album.points, *points] if album else points),
     )
@@ -141,4 +214,4 @@ def _extended(album: Album | None, name: str, examples: Sequence[_Example], file
 
 def _stored(example: int, strokes: Strokes) -> Ints:
     polylines = (simplified(stroke, KEPT_DETAIL) for stroke in strokes)
-    return np.array([(example, place, *point) for place, line in enumerate(polylines) for point in line], np.int32)
+    return np.array([(example, index, *point) for index, line in enumerate(polylines) for point in line], np.int32)

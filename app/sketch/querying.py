@@ -13,10 +13,11 @@ from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, log_note
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.sketches import marqs
-from toonfit.recognition.sketches.albums import Ranker
-from toonfit.recognition.sketches.rendering import as_query
-from toonfit.recognition.sketches.strokes import Strokes, drawn
-from toonfit.sketch.library import Library, load
+from toonfit.recognition.sketches.albums import AlbumRanker
+from toonfit.recognition.sketches.rendering import embed_query
+from toonfit.recognition.sketches.strokes import Strokes, rasterized
+from toonfit.sketch.library import Library
+from toonfit.sketch.library_file import load
 from toonfit.sketch.reading import Drawing, Sketch, read_sketches
 from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
 
@@ -25,6 +26,8 @@ Method = Literal["network", "marqs"]
 
 @dataclass(frozen=True)
 class RankedAlbum:
+    """An album with its score for a query."""
+
     album: str
     score: float  # 0 to 1
     files: tuple[str, ...]
@@ -32,6 +35,8 @@ class RankedAlbum:
 
 @dataclass(frozen=True)
 class AlbumRanking:
+    """The albums for one sketch, or why it could not be used."""
+
     albums: list[RankedAlbum]  # best first
     error: str | None = None
 
@@ -48,9 +53,46 @@ def query(
     jobs: int | None = None,
     notify: Notify = log_note,
 ) -> list[AlbumRanking]:
-    """All the albums, or the `top` ones, for each sketch in order, drawn in the PNG `picture` if one is named.
+    """Rank a library's albums for each sketch.
 
-    Sketches are given as for `add`. One that is empty or unreadable has an answer with an `error` and no albums.
+    Parameters
+    ----------
+    library : Library or path
+        The library, or its file.
+    sketches : path, image, strokes, or a list of them
+        As for `add`.
+    method : {"network", "marqs"}
+        Compare embeddings, or the four global features of MARQS, which need no network.
+    top : int, optional
+        The most albums to give for each sketch. The default is all.
+    picture : path, optional
+        A PNG to draw the sketches and their best albums in.
+    network : str, optional
+        Where the ONNX file's description is now, if the library was made with one that has moved.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    list of AlbumRanking
+        One for each sketch, in order. An empty or unreadable one has an `error` and no albums.
+
+    Raises
+    ------
+    ToonfitError
+        If the library cannot be read, `method` is unknown, or `top` is not a whole number from 1.
+
+    Examples
+    --------
+    >>> from toonfit import sketch
+    >>> _ = sketch.add("my.library", "drawings/cup/mug.svg", "Breakfast")
+    >>> _ = sketch.add("my.library", "drawings/motorcycle/tourer.svg", "Road trip")
+    >>> sketch.query("my.library", "drawings/cup/espresso.svg")[0].albums[0].album
+    'Breakfast'
     """
     check_picture(picture)
     if top is not None and top < 1:
@@ -64,7 +106,7 @@ def query(
         if isinstance(sketch, Note):
             return AlbumRanking([], sketch.text)
         scores = score(sketch.strokes)
-        best = ((opened.albums[place], float(scores[place])) for place in np.argsort(-scores, kind="stable")[:top])
+        best = ((opened.albums[index], float(scores[index])) for index in np.argsort(-scores, kind="stable")[:top])
         return AlbumRanking([RankedAlbum(album.name, round(value, 4), album.files) for album, value in best])
 
     asked = list(read_sketches(sketches))
@@ -87,20 +129,20 @@ def _by_network(
     library: Library, owner: object, network: str | None, weights: StrPath | None
 ) -> Callable[[Strokes], Floats]:
     encoder = Encoder.matching(library.network, owner, network, weights)
-    rank = Ranker([album.groups for album in library.albums])
+    rank = AlbumRanker([album.centroids for album in library.albums])
 
     def score(strokes: Strokes) -> Floats:
-        turns = as_query(strokes, encoder)
-        if turns.shape[1] != library.albums[0].groups.means.shape[1]:
+        rotations = embed_query(strokes, encoder)
+        if rotations.shape[1] != library.albums[0].centroids.means.shape[1]:
             raise ToonfitError(f"{owner} is damaged: it does not fit its network, {library.network.name}.")
-        return rank(turns)
+        return rank(rotations)
 
     return score
 
 
 def _draw(path: StrPath, library: Library, asked: Sequence[Sketch | Note], answers: Sequence[AlbumRanking]) -> None:
     def tile(strokes: Strokes, caption: str) -> Tile:
-        return Tile(drawn(strokes, TILE_SIDE, pen=0.015), caption)
+        return Tile(rasterized(strokes, TILE_SIDE, pen=0.015), caption)
 
     albums = {album.name: album for album in library.albums}
     rows = [

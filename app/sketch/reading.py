@@ -37,7 +37,7 @@ class _QuickDrawLine(msgspec.Struct):
 
 
 def listed(drawings: Any) -> Sequence[Drawing]:
-    """One drawing or several, as a list. Strokes are told from a list of drawings by how deep the numbers lie."""
+    """Make a list of one drawing or several. Strokes are told from a list of drawings by how deep the numbers lie."""
     first, depth = drawings, 0
     while isinstance(first, list | tuple):
         first, depth = next((part for part in first if not isinstance(part, list | tuple) or part), 0), depth + 1
@@ -49,7 +49,7 @@ def listed(drawings: Any) -> Sequence[Drawing]:
 
 
 def read_sketches(drawings: Drawing | Sequence[Drawing]) -> Iterator[Sketch | Note]:
-    """Each sketch in order, or in its place a note of why it cannot be used."""
+    """Yield each sketch in order, or in its place a note of why it cannot be used."""
     for number, drawing in enumerate(listed(drawings), 1):
         if not isinstance(drawing, str | os.PathLike):
             yield _attempt(f"Sketch {number}", None, drawing)
@@ -62,7 +62,7 @@ def read_sketches(drawings: Drawing | Sequence[Drawing]) -> Iterator[Sketch | No
 
 
 def checked_strokes(given: Any, name: str) -> Strokes:
-    """Normalised strokes, or an error that begins with `name`."""
+    """Validate and normalise strokes. An error's message begins with `name`."""
     try:
         strokes = [_points(stroke) for stroke in given]
     except (ValueError, TypeError, LookupError, OverflowError):

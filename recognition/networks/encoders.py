@@ -1,4 +1,4 @@
-"""Frozen networks that turn a whole picture into one vector, opened by name."""
+"""Frozen networks that embed a whole picture as one vector, opened by name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ from toonfit.recognition.networks import convnets
 from toonfit.recognition.networks.onnx_file import OnnxFile
 from toonfit.recognition.networks.vector_cache import VectorCache
 
-GLANCE_SIDE = 112  # a quarter of the work
-SURROUNDINGS = 2  # weight of the patches' mean against the class token: it differs less between pictures
+LOW_RESOLUTION_SIDE = 112  # a quarter of the work
+CONTEXT_WEIGHT = 2  # weight of the patches' mean against the class token: it differs less between pictures
 RECIPE = "1"  # goes up when the same weights come to give other vectors, so that stored ones are not mixed with them
 
 # From a square RGB picture to its vector and its last (channels, rows, columns) feature maps.
@@ -42,7 +42,7 @@ def _dinov2(size: Any, weights: Path | None) -> Forward:
     def run(image: Pixels) -> tuple[Floats, Floats]:
         # The class token says what the subject is, and the mean of the patches what surrounds it.
         tokens, cells = network(image)[0], len(image) // dinov2.PATCH
-        vector = np.concatenate([unit(tokens[0]), SURROUNDINGS * unit(tokens[1:].mean(axis=0))])
+        vector = np.concatenate([unit(tokens[0]), CONTEXT_WEIGHT * unit(tokens[1:].mean(axis=0))])
         return vector, tokens[1:].T.reshape(-1, cells, cells)
 
     return run
@@ -63,14 +63,18 @@ class _BuiltIn:
     checkpoint: Checkpoint
     load: Callable[[Path | None], Forward]
     first_layer: str
-    glance_side: int = convnets.SIDE
+    low_resolution_side: int = convnets.SIDE
     parts: int = 1  # of its vector, the subject's first
 
 
 BUILT_IN = {
     **{
         f"dinov2-{size}": _BuiltIn(
-            checkpoint, partial(_dinov2, size), "embeddings.patch_embeddings.projection.weight", GLANCE_SIDE, parts=2
+            checkpoint,
+            partial(_dinov2, size),
+            "embeddings.patch_embeddings.projection.weight",
+            LOW_RESOLUTION_SIDE,
+            parts=2,
         )
         for size, checkpoint in dinov2.CHECKPOINTS.items()
     },
@@ -108,27 +112,27 @@ class Encoder:
                 f"There is no network {name!r}. Choose from {', '.join(BUILT_IN)}, "
                 "or give a .json file that describes an ONNX file."
             )
-        self._glance_side = BUILT_IN[name].glance_side if name in BUILT_IN else self.side
+        self._low_resolution_side = BUILT_IN[name].low_resolution_side if name in BUILT_IN else self.side
         self._cache = VectorCache(self.spec.revision)
 
     @classmethod
     def matching(
         cls, spec: NetworkSpec, owner: object, name: str | None, weights: str | PathLike[str] | None
     ) -> "Encoder":
-        """The network that made the stored `owner`. The user may `name` it, since an ONNX file can move."""
+        """Open the network that made the stored `owner`. The user may `name` it, since an ONNX file can move."""
         encoder = cls(name or spec.name, weights)
         if encoder.spec.revision != spec.revision:
             other = "another version of it" if encoder.spec.name == spec.name else encoder.spec.name
             raise ToonfitError(f"{owner} was made with the network {spec.name}, and this is {other}.")
         return encoder
 
-    def __call__(self, image: Pixels, *, glance: bool = False) -> Floats:
-        """The unit vector of an RGB picture of any shape. A `glance` is quicker, if the network can take less."""
-        square = _squared(image, self._glance_side if glance else self.side)
+    def __call__(self, image: Pixels, *, low_resolution: bool = False) -> Floats:
+        """Embed an RGB picture of any shape as a unit vector. `low_resolution` is quicker, if the network allows it."""
+        square = _squared(image, self._low_resolution_side if low_resolution else self.side)
         return self._cache.fetch(square, lambda: unit(self._run()(square)[0]))
 
-    def subject_of(self, vectors: Floats) -> Floats:
-        """The part of vectors that tells what the subject is, where the network keeps its surroundings apart."""
+    def subject_embedding(self, vectors: Floats) -> Floats:
+        """Keep the part of embeddings that tells the subject from its context: DINOv2's class token, or else all."""
         parts = self._source.parts if isinstance(self._source, _BuiltIn) else 1
         return unit(vectors[..., : vectors.shape[-1] // parts])
 
@@ -153,5 +157,5 @@ class Encoder:
 
 
 def _squared(image: Pixels, side: int) -> Pixels:
-    """Stretched rather than cropped, so that nothing at the edges is lost."""
+    """Resize to a square. Cropping would lose what is at the edges."""
     return np.asarray(Image.fromarray(image).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3))

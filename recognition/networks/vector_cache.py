@@ -15,7 +15,7 @@ from toonfit.features import dinov2, network
 from toonfit.recognition.networks import convnets
 
 KEPT_BYTES = 512 << 20  # for each network: 350,000 of DINOv2-small's vectors. The oldest go first
-PATIENCE = 1  # seconds to wait for another process; computing again is soon cheaper
+BUSY_TIMEOUT = 1  # seconds to wait for another process; computing again is soon cheaper
 _NUMERICS = (convnets, dinov2, network)  # tuning these moves vectors a little, with no new revision
 
 
@@ -44,7 +44,7 @@ class VectorCache:
 
     def _execute(self, *statements: tuple[str, *tuple[object, ...]]) -> list[tuple[bytes]]:
         try:
-            with closing(sqlite3.connect(self.path, PATIENCE)) as database, database:
+            with closing(sqlite3.connect(self.path, BUSY_TIMEOUT)) as database, database:
                 database.execute("PRAGMA synchronous = OFF")
                 database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, vector BLOB)")
                 return [row for text, *values in statements for row in database.execute(text, values)]

@@ -1,4 +1,4 @@
-"""Ranking albums by a summary of their examples, whose size does not grow with the number of examples."""
+"""Ranking albums by a few centroids of their examples' embeddings, however many examples there are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,24 +8,24 @@ import numpy as np
 from toonfit.base.arrays import Floats, Ints
 from toonfit.base.geometry import unit
 
-MOST_GROUPS = 8  # ways of drawing one album that are kept apart
-NEAREST = 0.25  # share of the nearest group in a score. The mean does better, but blurs examples drawn at other angles
+MAX_CENTROIDS = 8  # ways of drawing one album that are kept apart
+NEAREST_WEIGHT = 0.25  # of the nearest centroid. The mean does better, but blurs examples drawn at other angles
 CENTRING = 0.8  # of what all albums share is taken out; all of it would leave nothing of a lone album
-AS_DRAWN = 0.06  # head start of the angle that the query was drawn at, since most people draw things upright
+UPRIGHT_PRIOR = 0.06  # bonus for the angle that the query was drawn at, since most people draw things upright
 
 
 @dataclass(frozen=True)
 class Centroids:
-    means: Floats  # (groups, depth)
+    means: Floats  # (centroids, depth)
     counts: Ints
 
 
-def with_examples(groups: Centroids | None, vectors: Floats) -> Centroids:
-    """Each example starts a group. Past `MOST_GROUPS`, the two that lose least by it become one."""
-    means, counts = (groups.means, groups.counts) if groups else (vectors[:0], np.zeros(0, int))
+def with_examples(centroids: Centroids | None, vectors: Floats) -> Centroids:
+    """Cluster online: each embedding starts a centroid, and past `MAX_CENTROIDS` two merge by Ward's criterion."""
+    means, counts = (centroids.means, centroids.counts) if centroids else (vectors[:0], np.zeros(0, int))
     for vector in vectors:
         means, counts = np.vstack([means, vector]), np.append(counts, 1)
-        if len(means) > MOST_GROUPS:
+        if len(means) > MAX_CENTROIDS:
             ones, others = np.triu_indices(len(means), 1)
             losses = np.square(means[ones] - means[others]).sum(axis=1) / (1 / counts[ones] + 1 / counts[others])
             pair = [ones[losses.argmin()], others[losses.argmin()]]
@@ -34,19 +34,21 @@ def with_examples(groups: Centroids | None, vectors: Floats) -> Centroids:
     return Centroids(means, counts)
 
 
-class Ranker:
+class AlbumRanker:
+    """Scores albums by the cosine similarity of centred embeddings to their mean and their nearest centroid."""
+
     def __init__(self, albums: Sequence[Centroids]) -> None:
         means = np.array([np.average(album.means, axis=0, weights=album.counts) for album in albums], np.float32)
         self._shared = CENTRING * means.mean(axis=0)
         self._means = unit(means - self._shared)
-        self._groups = unit(np.concatenate([album.means for album in albums]) - self._shared)
+        self._centroids = unit(np.concatenate([album.means for album in albums]) - self._shared)
         self._starts = np.cumsum([0, *(len(album.counts) for album in albums[:-1])])
 
-    def __call__(self, turns: Floats) -> Floats:
-        """Each album's score from 0 to 1, at the query's best turn. The first of `turns` is the query as drawn."""
-        turns = unit(turns - self._shared)
-        nearest = np.maximum.reduceat(turns @ self._groups.T, self._starts, axis=1)
-        similarities = (1 - NEAREST) * turns @ self._means.T + NEAREST * nearest
-        similarities[1:] -= AS_DRAWN
+    def __call__(self, rotations: Floats) -> Floats:
+        """Score each album from 0 to 1, at the best of the query's `rotations`. The first is the query as drawn."""
+        rotations = unit(rotations - self._shared)
+        nearest = np.maximum.reduceat(rotations @ self._centroids.T, self._starts, axis=1)
+        similarities = (1 - NEAREST_WEIGHT) * rotations @ self._means.T + NEAREST_WEIGHT * nearest
+        similarities[1:] -= UPRIGHT_PRIOR
         scores: Floats = ((1 + similarities.max(axis=0)) / 2).clip(0, 1)
         return scores

@@ -16,7 +16,7 @@ _NEIGHBOURS = ((1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, 
 
 
 def strokes_of(picture: Pixels) -> list[Points]:
-    """The lines of an RGBA picture, in no set scale or order. A blank picture has none."""
+    """Skeletonise an RGBA picture's ink into strokes, in no set scale or order. A blank picture has none."""
     colours, ink = _colours_and_ink(picture)
     if not ink.any():
         return []
@@ -47,16 +47,16 @@ def _colours_and_ink(picture: Pixels) -> tuple[Pixels, Mask]:
 
 def _paper(colours: Pixels) -> Floats:
     """The paper's colour at each pixel: a plane through the border's, since light falls unevenly."""
-    places = np.dstack([*np.indices(colours.shape[:2]), np.ones(colours.shape[:2])])
+    positions = np.dstack([*np.indices(colours.shape[:2]), np.ones(colours.shape[:2])])
     border = np.ones(colours.shape[:2], bool)
     border[1:-1, 1:-1] = False
-    known, seen = places[border], colours[border].astype(np.float64)
+    known, seen = positions[border], colours[border].astype(np.float64)
     errors = np.abs(seen - np.median(seen, axis=0)).sum(axis=1)
     for _ in range(3):  # ink that touches the border is left out
         usual = errors <= np.quantile(errors, 0.7)
         plane = np.linalg.lstsq(known[usual], seen[usual])[0]
         errors = np.abs(seen - known @ plane).sum(axis=1)
-    return np.asarray(places @ plane, np.float64)
+    return np.asarray(positions @ plane, np.float64)
 
 
 def _walk(skeleton: Mask) -> list[Points]:

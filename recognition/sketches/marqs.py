@@ -3,7 +3,15 @@
 import numpy as np
 
 from toonfit.base.arrays import Floats, Ints
-from toonfit.recognition.sketches.strokes import GRID, Strokes, drawn, levelling_angle, simplified, spaced, turned
+from toonfit.recognition.sketches.strokes import (
+    GRID,
+    Strokes,
+    levelling_angle,
+    rasterized,
+    resampled,
+    rotated,
+    simplified,
+)
 
 FEATURES = ("aspect ratio", "ink density", "mean curvature", "corners")
 STEP = GRID / 64  # between the points at which curvature is taken: longer than a hand's tremor
@@ -15,11 +23,11 @@ RIDGE = 1e-3  # keeps the covariance invertible when an album's examples are all
 
 def features(strokes: Strokes) -> Floats:
     """The `FEATURES` of a sketch that is first turned so that its two farthest points lie level."""
-    level = turned(strokes, levelling_angle(strokes))
+    level = rotated(strokes, levelling_angle(strokes))
     width, height = np.ptp(np.concatenate(level), axis=0)
-    ink = 1 - drawn(level, DENSITY_SIDE, pen=1 / DENSITY_SIDE, margin=0) / 255
+    ink = 1 - rasterized(level, DENSITY_SIDE, pen=1 / DENSITY_SIDE, margin=0) / 255
     density = ink.sum() / (DENSITY_SIDE * max(DENSITY_SIDE * height / width, 1))
-    bends = np.concatenate([_bends(spaced(stroke, STEP)) for stroke in level])
+    bends = np.concatenate([_bends(resampled(stroke, STEP)) for stroke in level])
     polylines = (simplified(stroke, CORNER_TOLERANCE) for stroke in level)
     corners = sum(int((_bends(polyline) > CORNER_ANGLE).sum()) for polyline in polylines)
     return np.array([height / width, density, bends.sum() / max(len(bends), 1), corners])
@@ -35,7 +43,7 @@ def scores(query: Floats, examples: Floats, albums: Ints) -> Floats:
 
 
 def _linear_classifier(query: Floats, examples: Floats, albums: Ints, counts: Ints) -> Floats:
-    """Rubine's: a mean for each album, and one covariance for all."""
+    """Score by Rubine's linear discriminant: a mean for each album, and one covariance for all."""
     spread = np.maximum(examples.std(axis=0), 1e-6)
     query, examples = query / spread, examples / spread
     means = np.stack([np.bincount(albums, column) / counts for column in examples.T], axis=1)

@@ -1,4 +1,4 @@
-"""A sketch as strokes: normalising, turning and drawing them."""
+"""A sketch as strokes: normalising, rotating, resampling and rasterising them."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -15,35 +15,35 @@ _SHIFT = 4  # bits after the point in the coordinates that OpenCV draws at
 
 
 def normalised(strokes: Sequence[Points]) -> Strokes:
-    """The strokes about the origin and of one size. They must not all lie on one point."""
+    """Centre strokes on the origin and scale them to `GRID`. They must not all lie on one point."""
     points = np.concatenate(strokes)
     centre, zoom = (points.min(axis=0) + points.max(axis=0)) / 2, GRID / np.ptp(points, axis=0).max()
     return tuple(((stroke - centre) * zoom).astype(np.float32) for stroke in strokes if len(stroke))
 
 
-def turned(strokes: Strokes, angle: float, mirrored: bool = False) -> Strokes:
-    """Turned clockwise on screen by `angle` radians, then perhaps mirrored left to right."""
+def rotated(strokes: Strokes, angle: float, mirrored: bool = False) -> Strokes:
+    """Rotate clockwise on screen by `angle` radians, then perhaps mirror left to right."""
     cos, sin = np.cos(angle), np.sin(angle)
     matrix = np.array([[cos, sin], [-sin, cos]]) * (-1 if mirrored else 1, 1)
     return normalised([stroke @ matrix for stroke in strokes])
 
 
 def levelling_angle(strokes: Strokes) -> float:
-    """The turn that lays the two farthest points level."""
+    """Find the rotation that lays the two farthest points level."""
     hull = cv2.convexHull(np.concatenate(strokes))[:, 0].astype(np.float64) @ np.array([1, 1j])
     spans = (hull[:, None] - hull).ravel()
     return -float(np.angle(spans[np.abs(spans).argmax()]))
 
 
-def spaced(stroke: Points, step: float) -> Points:
-    """Evenly spaced points from one end of a stroke to the other, about `step` apart."""
+def resampled(stroke: Points, step: float) -> Points:
+    """Resample a stroke evenly from end to end, with points about `step` apart."""
     distances = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(stroke, axis=0), axis=1))])
-    places = np.linspace(0, distances[-1], max(2, round(distances[-1] / step) + 1))
-    return np.stack([np.interp(places, distances, axis) for axis in stroke.T], axis=1)
+    positions = np.linspace(0, distances[-1], max(2, round(distances[-1] / step) + 1))
+    return np.stack([np.interp(positions, distances, axis) for axis in stroke.T], axis=1)
 
 
 def simplified(stroke: Points, tolerance: float) -> Points:
-    """The fewest of a stroke's points whose polyline stays within `tolerance` of it."""
+    """Simplify a stroke to within `tolerance`, by Douglas and Peucker's method."""
     # OpenCV drops the last side of a stroke that ends where it began, so each half goes by itself.
     farthest = int(np.square(stroke - stroke[0]).sum(axis=1).argmax())
     first, second = (
@@ -52,8 +52,8 @@ def simplified(stroke: Points, tolerance: float) -> Points:
     return np.concatenate([first, second[1:]], dtype=np.float32)
 
 
-def drawn(strokes: Strokes, side: int, pen: float, margin: float = 0.1) -> Pixels:
-    """A square grey picture, black on white. The pen's width and the margin are shares of its side."""
+def rasterized(strokes: Strokes, side: int, pen: float, margin: float = 0.1) -> Pixels:
+    """Draw strokes black on white in a square grey picture. The pen's width and the margin are shares of its side."""
     fine = 2 * side  # pens come in whole pixels
     paper = np.full((fine, fine), 255, np.uint8)
     lines = [((stroke * (1 - 2 * margin) / GRID + 0.5) * fine - 0.5) * 2**_SHIFT for stroke in strokes]

@@ -1,29 +1,73 @@
-"""Write this version's small classifier, search index and sketch library, for test_stored_companions.py.
+"""Write this version's small classifiers, search index, sketch library and regions, for test_stored_companions.py.
 
-Run it when a format's version is raised, and keep the earlier files as they are:
+Run it when a format's version is raised. It keeps the files that are there:
 
     PYTHONPATH=tests python tests/stored/make_companions.py
 """
 
 import gzip
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import skimage.data
 from doodles import SHAPES, doodle
+from scenery import fish_photo
+from toy_network import save
 
-from toonfit import classify, search, sketch
-from toonfit.classify.model import CLASSIFIER_FILE
-from toonfit.search.store import VERSION
-from toonfit.sketch.library import LIBRARY_FILE
+import toonfit
+from toonfit import classify, regions, search, sketch
+from toonfit.classify.model_file import CLASSIFIER_FILE
+from toonfit.regions.schema import REGIONS_VERSION
+from toonfit.search.index_file import VERSION as INDEX_VERSION
+from toonfit.sketch.library_file import LIBRARY_FILE
+
+HERE = Path(__file__).parent
+PHOTOS = {"cat": skimage.data.chelsea(), "cup": skimage.data.coffee()}
+
+
+def classifier(path):
+    classify.train(PHOTOS, path, network="dinov2-small")
+
+
+def instance_classifier(path):
+    """With landmark shapes and augmentation, of the fish that the first stored model finds."""
+    for seed in range(2):
+        save(path.parent / "fish" / "orange" / f"{seed}.png", fish_photo(seed))
+        save(path.parent / "fish" / "green" / f"{seed}.png", fish_photo(seed + 2)[..., [1, 0, 2]])
+    model = toonfit.learn(start=HERE / "results-1-model-1" / "models" / "fish.toonfit")
+    results = toonfit.localize(path.parent / "fish", model, path.parent / "out", min_score=0, max_instances=1)
+    classify.train(results.folder, path, network="dinov2-small", augment=True)
+
+
+def search_index(path):
+    search.index(PHOTOS, path)
+    path.write_bytes(gzip.compress(path.read_bytes(), mtime=0))
+
+
+def sketch_library(path):
+    for name in SHAPES:
+        sketch.add(path, doodle(name), name)
+
+
+def regions_folder(path):
+    """Zipped, since its hidden list of checksums must stay true to its files."""
+    photos = {"one": fish_photo(0)[::2, ::2], "two": fish_photo(1)[::2, ::2]}
+    regions.write(photos, folder := path.with_suffix(""), count=4)
+    shutil.make_archive(folder, "zip", folder)
+
+
+WRITERS = {
+    f"classifier-{CLASSIFIER_FILE.version}": classifier,
+    f"instance-classifier-{CLASSIFIER_FILE.version}": instance_classifier,
+    f"search-index-{INDEX_VERSION}.gz": search_index,
+    f"sketch-library-{LIBRARY_FILE.version}": sketch_library,
+    f"regions-{REGIONS_VERSION}.zip": regions_folder,
+}
 
 if __name__ == "__main__":
-    here, photos = Path(__file__).parent, {"cat": skimage.data.chelsea(), "cup": skimage.data.coffee()}
-    examples = {name: [photo] for name, photo in photos.items()}
-    classify.train(examples, here / f"classifier-{CLASSIFIER_FILE.version}", network="dinov2-small")
-    with TemporaryDirectory() as scratch:
-        search.index(photos, index := Path(scratch, "index"))
-        (here / f"search-index-{VERSION}.gz").write_bytes(gzip.compress(index.read_bytes(), mtime=0))
-        for name in SHAPES:
-            sketch.add(library := Path(scratch, "library"), doodle(name), name)
-        (here / f"sketch-library-{LIBRARY_FILE.version}").write_bytes(library.read_bytes())
+    for name, write in WRITERS.items():
+        if not (HERE / name).exists():
+            with TemporaryDirectory() as scratch:
+                write(Path(scratch, name))
+                shutil.copy(Path(scratch, name), HERE)

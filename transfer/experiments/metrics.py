@@ -1,10 +1,12 @@
-"""How well found masks and scores agree with the truth."""
+"""Metrics of found masks and scores against the truth: IoU, boundary distance and ROC."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+from pycocotools import mask as coco_mask
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
@@ -12,20 +14,15 @@ from scipy.spatial import KDTree
 from toonfit.base.arrays import Floats, Mask, Points
 
 SPARE_INSTANCES = 1  # considered beyond the number of true objects, since a neighbour is often left unlabelled
-STRAY_HOLES = 0.01  # the share of an object that a traced outline loses where it crosses itself
-
-# COCO's definition of average precision.
-COCO_OVERLAPS = np.linspace(0.5, 0.95, 10)
-COCO_RECALLS = np.linspace(0, 1, 101)
-COCO_MOST_INSTANCES = 100
+ACCIDENTAL_HOLES = 0.01  # the share of an object that a traced outline loses where it crosses itself
 
 
 @dataclass(frozen=True)
 class ObjectMatch:
     """How one true object was found."""
 
-    found: int | None  # the instance's place in the list, or None if the object was missed
-    overlap: float
+    found: int | None  # the instance's index in the list, or None if the object was missed
+    overlap: float  # IoU
 
 
 @dataclass(frozen=True)
@@ -33,39 +30,31 @@ class Recognition:
     """How well a score tells photos with the thing from photos without it."""
 
     area: float  # under the ROC
-    accuracy: float  # where the two kinds of error are equally common
+    accuracy: float  # at the equal error rate
     threshold: float  # the lowest accepted score at the nearest point of the curve to that
     false_positive_rates: Floats
     true_positive_rates: Floats
     thresholds: Floats
 
 
-@dataclass(frozen=True)
-class Tally:
-    """One photo's part in the average precision of one class."""
-
-    objects: int
-    scores: Floats  # (instances,)
-    hits: Mask  # (instances, COCO_OVERLAPS)
-    excused: Mask  # likewise: not a hit, but it lies on a crowd
-
-
-def intersection_over_union(one: Mask, other: Mask) -> float:
-    return _Patch.of(one).overlap(_Patch.of(other))
+def run_length_encoded(masks: Sequence[Mask]) -> list[Any]:
+    """Encode masks as COCO does, in which form comparing every pair on a sheet of many objects stays quick."""
+    return [coco_mask.encode(np.asfortranarray(mask, np.uint8)) for mask in masks]
 
 
 def match_objects(found: Sequence[Mask], true: Sequence[Mask]) -> list[ObjectMatch]:
-    """Pair each true object with one of the instances, which come best first, for the greatest total overlap.
+    """Pair each true object with one of the instances, which come best first, for the greatest total IoU.
 
     People seldom cut holes out of an outline, so holes count only against a true object that has some.
     """
-    patches = [_Patch.of(mask) for mask in found[: len(true) + SPARE_INSTANCES]]
-    solids = [patch.solid() for patch in patches]
-    table = np.zeros((len(true), len(patches)))
-    for row, patch in enumerate(map(_Patch.of, true)):
-        solid = patch.solid()
-        wanted, offered = (patch, patches) if patch.area < (1 - STRAY_HOLES) * solid.area else (solid, solids)
-        table[row] = [wanted.overlap(one) for one in offered]
+    found = found[: len(true) + SPARE_INSTANCES]
+    as_found, filled = run_length_encoded(found), [run_length_encoded([_filled(mask)])[0] for mask in found]
+    table = np.zeros((len(true), len(found)))
+    for row, mask in enumerate(true if found else ()):
+        solid = _filled(mask)
+        has_holes = np.count_nonzero(mask) < (1 - ACCIDENTAL_HOLES) * np.count_nonzero(solid)
+        wanted, offered = (mask, as_found) if has_holes else (solid, filled)
+        table[row] = coco_mask.iou(offered, run_length_encoded([wanted]), [0])[:, 0]
     matches = [ObjectMatch(None, 0.0)] * len(true)
     for row, column in zip(*linear_sum_assignment(table, maximize=True), strict=True):
         if table[row, column] > 0:
@@ -84,8 +73,8 @@ def overlap(found: Sequence[Mask], true: Sequence[Mask]) -> float:
 
 
 def boundary_distance(one: Mask, other: Mask) -> float:
-    """Pixels from a point on one mask's outer border to the other's, on average both ways. Neither is empty."""
-    these, those = _Patch.of(one).border(), _Patch.of(other).border()
+    """Compute the mean symmetric distance in pixels between the outer borders of two masks, neither empty."""
+    these, those = _outer_border(one), _outer_border(other)
     return float(KDTree(those).query(these)[0].mean() + KDTree(these).query(those)[0].mean()) / 2
 
 
@@ -102,69 +91,17 @@ def recognition(scores: Floats, present: Mask) -> Recognition | None:
     return Recognition(float(auc(false, true)), accuracy, float(thresholds[nearest]), false, true, thresholds)
 
 
-def tally(found: Sequence[Mask], scores: Sequence[float], true: Sequence[Mask], crowds: Sequence[Mask] = ()) -> Tally:
-    """Match instances, which come best first, as COCO does: each takes the free object that it overlaps most."""
-    found = found[:COCO_MOST_INSTANCES]
-    hits = np.zeros((len(found), len(COCO_OVERLAPS)), bool)
-    excused = np.zeros_like(hits)
-    free = np.ones((len(COCO_OVERLAPS), len(true)), bool)
-    objects, regions = list(map(_Patch.of, true)), list(map(_Patch.of, crowds))
-    for index, patch in enumerate(map(_Patch.of, found)):
-        if objects:
-            offers = free * [patch.overlap(one) for one in objects]
-            hits[index] = offers.max(axis=1) >= COCO_OVERLAPS
-            free[hits[index], offers.argmax(axis=1)[hits[index]]] = False
-        on_crowd = max(map(patch.shared, regions), default=0)
-        excused[index] = ~hits[index] & (on_crowd / max(patch.area, 1) >= COCO_OVERLAPS)
-    return Tally(len(true), np.array(scores[: len(found)], np.float64), hits, excused)
+def _filled(mask: Mask) -> Mask:
+    """Fill a mask's holes. Only its bounding box is searched, since an object may be a small part of a sheet."""
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    box = np.s_[y : y + height, x : x + width]
+    regions, _ = ndimage.label(np.pad(~mask[box], 1, constant_values=True))
+    solid = np.zeros_like(mask)
+    solid[box] = (regions != regions[0, 0])[1:-1, 1:-1]
+    return solid
 
 
-def average_precision(tallies: Sequence[Tally]) -> Floats | None:
-    """One class's average precision at each of COCO_OVERLAPS, or None if it has no true object."""
-    objects = sum(one.objects for one in tallies)
-    if not objects:
-        return None
-    order = np.argsort(-np.concatenate([one.scores for one in tallies]), kind="stable")
-    hits = np.concatenate([one.hits for one in tallies])[order]
-    excused = np.concatenate([one.excused for one in tallies])[order]
-    averages = []
-    for hit, left_out in zip(hits.T, excused.T, strict=True):
-        right = np.cumsum(hit[~left_out])
-        precision = np.append(right / np.arange(1, len(right) + 1), 0)
-        best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
-        averages.append(best_from_here[np.searchsorted(right / objects, COCO_RECALLS)].mean())
-    return np.array(averages)
-
-
-@dataclass(frozen=True)
-class _Patch:
-    """A mask cut to its box, so that comparing every pair on a sheet of many objects stays quick."""
-
-    pixels: Mask
-    top: int
-    left: int
-    area: int
-
-    @classmethod
-    def of(cls, mask: Mask, top: int = 0, left: int = 0) -> "_Patch":
-        x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        pixels = mask[y : y + height, x : x + width]
-        return cls(pixels, top + y, left + x, int(np.count_nonzero(pixels)))
-
-    def solid(self) -> "_Patch":
-        regions, _ = ndimage.label(np.pad(~self.pixels, 1, constant_values=True))
-        return _Patch.of(regions != regions[0, 0], self.top - 1, self.left - 1)
-
-    def shared(self, other: "_Patch") -> int:
-        top, left = max(self.top, other.top), max(self.left, other.left)
-        mine, theirs = (one.pixels[top - one.top :, left - one.left :] for one in (self, other))
-        rows, columns = map(min, mine.shape, theirs.shape)
-        return int(np.count_nonzero(mine[:rows, :columns] & theirs[:rows, :columns]))
-
-    def overlap(self, other: "_Patch") -> float:
-        shared = self.shared(other)
-        return shared / max(self.area + other.area - shared, 1)
-
-    def border(self) -> Points:
-        solid = self.solid().pixels
-        return np.add(np.argwhere(solid & ~ndimage.binary_erosion(solid)), (self.top, self.left), dtype=np.float64)
+def _outer_border(mask: Mask) -> Points:
+    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    solid = _filled(mask[y : y + height, x : x + width])
+    return np.add(np.argwhere(solid & ~ndimage.binary_erosion(solid)), (y, x), dtype=np.float64)

@@ -27,7 +27,7 @@ SAME_PHOTO = 12  # grey levels: saving or resizing a photo moves no pixel of its
 
 
 @dataclass(frozen=True)
-class Reader:
+class ExperimentReader:
     extractor: Extractor
     seed: int
     map_fn: MapFn
@@ -69,7 +69,7 @@ class Reader:
 def true_objects(
     path: StrPath, photos: Named, pictures: Mapping[str, Picture], label: str, category: str | None
 ) -> dict[str, list[Mask]]:
-    """The outlined objects of each photo that has any."""
+    """Read the true masks of each photo that has any."""
     truth = open_truth(path)
     classes, outlined = truth.classes_for([label], category), {}
     for name, entry in truth.pair(photos.names, photos.root).items():
@@ -83,7 +83,7 @@ def true_objects(
 
 
 def agreement(first: Mapping[str, Sequence[Mask]], second: Mapping[str, Sequence[Mask]]) -> float:
-    """The overlap that the second truth scores against the first, on the photos that both outline."""
+    """Score the second truth against the first by IoU, on the photos that both outline."""
     scores = [np.mean([_best(second[name], one) for one in first[name]]) for name in first if name in second]
     if not scores:
         raise ToonfitError("The two sets of truth outline no test photo in common.")

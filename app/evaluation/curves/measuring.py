@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from toonfit.base.errors import ToonfitError
-from toonfit.evaluation.curves.inputs import Reader, agreement, true_objects
+from toonfit.evaluation.curves.inputs import ExperimentReader, agreement, true_objects
 from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.maps import FeatureKind
 from toonfit.io.files import check_output_folder
@@ -61,10 +61,80 @@ def curve(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> dict[str, Curve]:
-    """Learn from `drawings` and draws from the pool `photos`, and score each model on `test` against `truth`.
+    """Measure learning curves: learn from drawings and draws of pool photos, and score each model on test photos.
 
-    Gives a curve for each experiment, and writes them to the folder `output`. The other arguments are the options of
-    `toonfit curve`. Experiments that are run together share their trials.
+    Parameters
+    ----------
+    drawings : path, image, or a list or mapping of them
+        Drawings of the thing.
+    photos, test : path, image, or a list or mapping of them
+        The pool to learn from, and other photos to score on.
+    truth : path
+        The test photos' outlines, in any form that `evaluate` reads.
+    output : path, optional
+        A folder to write each curve to, as CSV, PNG and SVG.
+    experiments : str or list of str
+        Any of "transfer", "appearance", "selection", "source", "class-to-class", "rounds" and "wrong-photos";
+        "self-training" for the last two; or "all". Those that are run together share their trials.
+    selection : str or list of str
+        Learn from the photos that score best ("auto"), or that a person chose ("picked") or outlined ("hand").
+    outlines : path, optional
+        The pool's true outlines, for "hand", "picked" and "source".
+    accepted : path or list of str, optional
+        The photos that "picked" takes, instead of choosing by the truth.
+    second_truth : path, optional
+        Other outlines of the test photos, for a line of the two truths' agreement.
+    start : path or Model, optional
+        Another class's model or drawings, for "class-to-class".
+    wrong_photos : path, image, or a list or mapping of them, optional
+        Photos of other things, for "wrong-photos".
+    points : list of int, optional
+        The numbers of photos to measure at. The default goes from 0 to 10, or as far as the pool allows.
+    rounds, wrong_percents : list of int
+        The numbers of rounds for "rounds", and the percentages of the pool for "wrong-photos".
+    draws : int
+        Seeded draws from the pool for each point, at least 2.
+    category : str, optional
+        The class of the truth that is drawn.
+    min_score : float
+        The score below which an instance counts as not found.
+    features : {"deep", "classic"}
+        The features of every model.
+    upright, mirror : bool
+        As for `learn`.
+    weights : path, optional
+        A folder that holds the network's weights, in place of a download.
+    seed : int
+        Seeds the draws.
+    jobs : int, optional
+        The number of threads. The default is one for each core.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    notify : callable, optional
+        Called with each `Note`, such as that of an unreadable file. The default logs a warning.
+
+    Returns
+    -------
+    dict of str to Curve
+        Each experiment's curve. Its `points` hold the mean overlap (IoU) and a confidence band.
+
+    Raises
+    ------
+    ToonfitError
+        If an experiment lacks an input that it needs, the pool is too small for a point, or no test photo has truth.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import numpy as np, toonfit
+    >>> from PIL import Image
+    >>> Path("truth").mkdir()
+    >>> y, x = np.indices((400, 600))
+    >>> Image.fromarray(np.hypot(x - 290, y - 150) < 130).save("truth/coffee.png")  # a rough mask of the cup
+    >>> inputs = "drawings/cup/espresso.svg", "photos/chelsea.png", "photos/coffee.png", "truth"
+    >>> curves = toonfit.curve(*inputs, points=[0], draws=2, features="classic")
+    >>> curves["transfer"].points[0].overlap > 0
+    True
     """
     chosen = experiments_in(experiments)
     grid = Grid(
@@ -77,19 +147,21 @@ def curve(
     _check_request(chosen, draws, outlined and outlines is None, start, wrong_photos)
     if output is not None:
         check_output_folder(output, CURVES_KIND)
-    sheets = named(drawings, find_drawings, apart=[photos, test])
+    named_drawings = named(drawings, find_drawings, apart=[photos, test])
     pool = named(photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos])
-    exam = named(test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos])
-    label = label_for(category, None, drawings, sheets)
+    test_photos = named(test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos])
+    label = label_for(category, None, drawings, named_drawings)
     extractor = extractor_for(features, weights)
-    other = _other(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
+    other = _other_class_model(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
 
     with workers(jobs) as map_fn:
-        reader = Reader(extractor, seed, map_fn, notify)
-        pictures = reader.test(exam)
-        objects = true_objects(truth, exam, pictures, label, category)
-        level = second_truth and agreement(objects, true_objects(second_truth, exam, pictures, label, category))
-        figures = {figure.name: figure for figure in trace_drawings(sheets, map_fn, progress, notify)}
+        reader = ExperimentReader(extractor, seed, map_fn, notify)
+        pictures = reader.test(test_photos)
+        objects = true_objects(truth, test_photos, pictures, label, category)
+        truth_agreement = second_truth and agreement(
+            objects, true_objects(second_truth, test_photos, pictures, label, category)
+        )
+        figures = {figure.name: figure for figure in trace_drawings(named_drawings, map_fn, progress, notify)}
         material = Material(label, extractor, figures, reader.pool(pool, pictures)[0], other=other)
         material = replace(material, freedom=Freedom(turns=not upright, mirrors=mirror))
         if outlined and outlines is not None:
@@ -103,7 +175,7 @@ def curve(
             renamed = named({f"/{name}": others.source(name) for name in others.names}, find_photos)
             material = replace(material, wrong=reader.pool(renamed, pictures)[0])
 
-        grid = _fitted(grid, chosen, material, outlined, picked, shorten=points is None)
+        grid = _limited_to_pool(grid, chosen, material, outlined, picked, shorten=points is None)
         designs = {
             name: [
                 (line, x, number, trial)
@@ -119,9 +191,9 @@ def curve(
     curves = {}
     for name, design in designs.items():
         measured = [Measurement(label, line, x, number, overlaps[trial]) for line, x, number, trial in design]
-        if isinstance(level, float):
-            places = dict.fromkeys((one.x, one.draw) for one in measured)
-            measured += [Measurement(label, AGREEMENT, x, number, level) for x, number in places]
+        if isinstance(truth_agreement, float):
+            positions = dict.fromkeys((one.x, one.draw) for one in measured)
+            measured += [Measurement(label, AGREEMENT, x, number, truth_agreement) for x, number in positions]
         curves[name] = Curve(name, features, measured)
     if output is not None:
         publish_curves(Path(output), list(curves.values()))
@@ -129,6 +201,7 @@ def curve(
 
 
 def experiments_in(names: str | Iterable[str]) -> list[str]:
+    """Expand names and groups of experiments, and refuse unknown ones."""
     return _choices("experiment", names, {name: (name,) for name in EXPERIMENTS} | _GROUPS)
 
 
@@ -166,7 +239,7 @@ def _check_request(chosen: Sequence[str], draws: int, lacks_outlines: bool, star
         )
 
 
-def _other(
+def _other_class_model(
     start: StrPath | Model, features: FeatureKind, weights: StrPath | None, jobs: int | None, notify: Notify
 ) -> Model:
     if isinstance(start, Model) or not (
@@ -176,17 +249,17 @@ def _other(
     return learn(start, features=features, weights=weights, jobs=jobs, notify=notify)
 
 
-def _fitted(
+def _limited_to_pool(
     grid: Grid, chosen: Sequence[str], material: Material, outlined: bool, picked: bool, *, shorten: bool
 ) -> Grid:
-    """Default points stop where the photos do. Points that were asked for are measured or refused."""
-    stocks = {"readable photos that are not test photos": len(material.pool)}
-    stocks |= {"photos with a true outline": len(material.outlines)} if outlined else {}
-    stocks |= {"accepted photos": len(material.accepted)} if picked else {}
-    for what, stock in stocks.items():
-        if not stock or (stock < max(grid.photos) and not shorten):
-            raise ToonfitError(f"The pool has {stock} {what}, too few for a point at {max(*grid.photos, 1)}.")
-    grid = replace(grid, photos=sorted({min(count, *stocks.values()) for count in grid.photos}))
+    """Cut the default points to the pool's size, and refuse points that were asked for and exceed it."""
+    available = {"readable photos that are not test photos": len(material.pool)}
+    available |= {"photos with a true outline": len(material.outlines)} if outlined else {}
+    available |= {"accepted photos": len(material.accepted)} if picked else {}
+    for what, size in available.items():
+        if not size or (size < max(grid.photos) and not shorten):
+            raise ToonfitError(f"The pool has {size} {what}, too few for a point at {max(*grid.photos, 1)}.")
+    grid = replace(grid, photos=sorted({min(count, *available.values()) for count in grid.photos}))
     if "source" in chosen and not any(1 <= count <= MOST_EXAMPLES for count in grid.photos):
         raise ToonfitError(f"The source of shape needs a point from 1 to {MOST_EXAMPLES}.")
     if {"rounds", "wrong-photos"} & set(chosen) and not max(grid.photos):

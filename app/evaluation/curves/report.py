@@ -21,7 +21,7 @@ _MARKERS = "os^Dv"
 
 
 def publish_curves(output: Path, curves: Sequence[Curve]) -> None:
-    """Other experiments' files stay, so that one folder can gather several runs."""
+    """Write curves to a folder. Other experiments' files stay, so that one folder can gather several runs."""
     with owned_folder(output, CURVES_KIND) as folder:
         for curve in curves:
             write_curve(folder, curve)
@@ -67,9 +67,9 @@ def _plot(curve: Curve) -> Figure:
             marker = ""  # a level line is a reference
         axes.plot(x, overlaps, color=colour, marker=marker, linestyle="-" if marker else "--", markersize=4, label=name)
         axes.fill_between(x, [p.low for p in points], [p.high for p in points], color=colour, alpha=0.15, linewidth=0)
-    subject = labels[0] if len(labels) == 1 else f"mean of {len(labels)} classes"
+    classes = labels[0] if len(labels) == 1 else f"mean of {len(labels)} classes"
     draws = len({one.draw for one in curve.measurements})
-    axes.set_title(f"{experiment.title}: {subject}, {curve.features} features", fontsize=11, parse_math=False)
+    axes.set_title(f"{experiment.title}: {classes}, {curve.features} features", fontsize=11, parse_math=False)
     axes.set(xlabel=experiment.axis, ylabel=f"mean overlap, {CONFIDENCE:.0%} band over {draws} draws")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)

@@ -38,18 +38,60 @@ def reproduce(
     experiments: str | Iterable[str] = "all",
     **options: Any,
 ) -> dict[str, Curve]:
-    """Run `curve` with its `options` on each class of Caltech-101 that has drawings, and join the classes' curves.
+    """Run `curve` on each class of Caltech-101 that has drawings, and join the classes' curves.
 
-    `drawings` has a subfolder for each class. The default is the cartoons that come with toonfit.
+    Parameters
+    ----------
+    caltech : path
+        The folder with the data set's 101_ObjectCategories and Annotations.
+    output : path, optional
+        A folder to write each curve to, as CSV, PNG and SVG.
+    drawings : path, optional
+        A folder with a subfolder for each class. The default is the cartoons that come with toonfit.
+    classes : list of str
+        The classes to run. The default is all that are drawn.
+    experiments : str or list of str
+        As for `curve`.
+    **options
+        Passed on to `curve`.
+
+    Returns
+    -------
+    dict of str to Curve
+        Each experiment's curve, as the mean over the classes.
+
+    Raises
+    ------
+    ToonfitError
+        If the data set is not there, or a class lacks drawings, photos or outlines.
+
+    Examples
+    --------
+    A stand-in for the data set, with a pool of one photo and a test of another:
+
+    >>> import shutil, scipy.io, toonfit
+    >>> from pathlib import Path
+    >>> photos, outlines = Path("caltech/101_ObjectCategories/cup"), Path("caltech/Annotations/cup")
+    >>> photos.mkdir(parents=True)
+    >>> outlines.mkdir(parents=True)
+    >>> _ = shutil.copy("photos/chelsea.png", photos / "image_0001.png")
+    >>> _ = shutil.copy("photos/coffee.png", photos / "image_0002.png")
+    >>> truth = {"box_coord": [[20, 290, 170, 410]], "obj_contour": [[0, 240, 240, 0], [0, 0, 270, 270]]}
+    >>> scipy.io.savemat(outlines / "annotation_0002.mat", truth)
+    >>> quick = {"experiments": "transfer", "points": [0], "draws": 2, "features": "classic"}
+    >>> list(toonfit.reproduce("caltech", drawings="drawings", classes=["cup"], **quick))
+    ['transfer']
     """
     if output is not None:
         check_output_folder(output, CURVES_KIND)
     drawn = _subfolders(Path(drawings or str(files("toonfit.data") / "cartoons")))
     if not drawn or set(classes) - drawn.keys():
         raise ToonfitError(f"The drawings have a folder for these classes only: {', '.join(drawn) or 'none'}.")
-    subjects = caltech_subjects(Path(caltech), drawn, classes or list(drawn))
+    classes_data = caltech_classes(Path(caltech), drawn, classes or list(drawn))
     experiments = [experiments] if isinstance(experiments, str) else list(experiments)
-    each = [curves_of(subjects, name, experiments=experiments, **options) for name in dict.fromkeys(classes or drawn)]
+    each = [
+        curves_of(classes_data, name, experiments=experiments, **options) for name in dict.fromkeys(classes or drawn)
+    ]
     curves = {name: joined([one[name] for one in each]) for name in each[0]}
     if output is not None:
         publish_curves(Path(output), list(curves.values()))
@@ -57,19 +99,19 @@ def reproduce(
 
 
 def curves_of(
-    subjects: Mapping[str, ClassData], name: str, start: StrPath | None = None, **options: Any
+    classes_data: Mapping[str, ClassData], name: str, start: StrPath | None = None, **options: Any
 ) -> dict[str, Curve]:
     """One class's curves. The others' pools are its wrong photos, and the next one's drawings its other start."""
-    names, subject = list(subjects), subjects[name]
-    place = names.index(name)
-    others = [subjects[other] for other in names[place + 1 :] + names[:place]]
+    names, data = list(classes_data), classes_data[name]
+    index = names.index(name)
+    others = [classes_data[other] for other in names[index + 1 :] + names[:index]]
     wrong = {f"{other.drawings.name}/{path.name}": path for other in others for path in other.pool}
     return curve(
-        subject.drawings,
-        subject.pool,
-        subject.test,
-        subject.truth,
-        outlines=subject.outlines,
+        data.drawings,
+        data.pool,
+        data.test,
+        data.truth,
+        outlines=data.outlines,
         start=start or (others[0].drawings if others else None),
         wrong_photos=wrong or None,
         **options,
@@ -80,10 +122,10 @@ def joined(curves: Sequence[Curve]) -> Curve:
     return Curve(curves[0].experiment, curves[0].features, [one for curve in curves for one in curve.measurements])
 
 
-def caltech_subjects(root: Path, drawings: Mapping[str, Path], required: Sequence[str]) -> dict[str, ClassData]:
-    """The first photos of each drawn class are its pool, and the next its test."""
+def caltech_classes(root: Path, drawings: Mapping[str, Path], required: Sequence[str]) -> dict[str, ClassData]:
+    """Split each drawn class of Caltech-101: its first photos are the pool, and the next the test."""
     pictured, outlined = (_subfolders(_unpacked(root, name)) for name in (PHOTOS_FOLDER, OUTLINES_FOLDER))
-    outlines, subjects = _outline_folders(pictured, outlined), {}
+    outlines, classes_data = _outline_folders(pictured, outlined), {}
     for name, folder in drawings.items():
         found = [one for one in outlines if one.casefold() in (name.casefold(), f"{name.casefold()}s")]
         if found:
@@ -91,14 +133,14 @@ def caltech_subjects(root: Path, drawings: Mapping[str, Path], required: Sequenc
             if len(photos) < 2:
                 raise ToonfitError(f"{pictured[found[0]]} has too few photos for a pool and a test.")
             split, truth = min(SPLIT, len(photos) // 2), outlines[found[0]]
-            subjects[name] = ClassData(folder, photos[:split], truth, photos[split : 2 * split], truth)
+            classes_data[name] = ClassData(folder, photos[:split], truth, photos[split : 2 * split], truth)
         elif name in required:
             raise ToonfitError(f"{root} has no class {name} with both photos and outlines.")
-    return subjects
+    return classes_data
 
 
 def _unpacked(root: Path, name: str) -> Path:
-    """Archives unpack to a folder or two below the one that users think of as the data set."""
+    """Find a folder of the data set, which archives may unpack a level or two below `root`."""
     for pattern in (name, f"*/{name}", f"*/*/{name}"):
         if found := sorted(path for path in root.glob(pattern) if path.is_dir() and not is_ignored(path.parent)):
             return found[0] / name if (found[0] / name).is_dir() else found[0]
@@ -106,9 +148,9 @@ def _unpacked(root: Path, name: str) -> Path:
 
 
 def _outline_folders(pictured: Mapping[str, Path], outlined: Mapping[str, Path]) -> dict[str, Path]:
-    """A few classes' outlines go by other names, as Faces and Faces_easy by Faces_2 and Faces_3.
+    """Pair each class with its folder of outlines.
 
-    Those keep their first word and their order.
+    A few go by other names, as Faces and Faces_easy by Faces_2 and Faces_3. Those keep their first word and order.
     """
     paired = {name: outlined[name] for name in pictured if name in outlined}
     spare = [name for name in outlined if name not in pictured]

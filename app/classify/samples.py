@@ -1,4 +1,4 @@
-"""What is classified, a picture or an instance found in one, and the vectors that describe it."""
+"""Samples to classify, each a picture or an instance found in one, and their feature vectors."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from toonfit.io.images import Source, UnreadableError, read_photo
 from toonfit.io.inputs import without_notes
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, tracked
-from toonfit.recognition.augmentation import signed_power, views_of
+from toonfit.recognition.augmentation import augmented_views, signed_power
 from toonfit.recognition.boxes import crop
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.shapes import ShapeSpace
@@ -19,7 +19,7 @@ from toonfit.store.corrections import layout_of, was_replaced
 from toonfit.store.results import InstanceResult, PhotoResult, Results
 
 MARGIN = 0.1  # of an instance's box, on each side
-DETAIL = 2  # pixels read for each that the network takes, so that an augmented crop is still sharp
+OVERSAMPLING = 2  # pixels read for each that the network takes, so that an augmented crop is still sharp
 LONGEST_SIDE = 4096
 
 
@@ -40,8 +40,8 @@ class Sample:
     found: FoundInstance | None = None
 
 
-def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Sample]:
-    """Each instance, labelled as its model is."""
+def instance_samples(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Sample]:
+    """Make a sample of each instance, labelled as its model is."""
     layouts = {label: (layout_of(model), len(model.names)) for label, model in results.models().items()}
     for photo in photos:
         if photo.instances and was_replaced(photo, results):
@@ -56,40 +56,40 @@ def found_in(results: Results, photos: Iterable[PhotoResult], notify: Notify) ->
             yield Sample(photo.image, results.photo_path(photo.image), (instance.label,), found)
 
 
-def described(
-    subjects: Sequence[Sample], encoder: Encoder, augmented: bool, jobs: int | None, progress: Progress, notify: Notify
+def embed_samples(
+    samples: Sequence[Sample], encoder: Encoder, augmented: bool, jobs: int | None, progress: Progress, notify: Notify
 ) -> Iterator[tuple[Sample, Floats]]:
-    """Each readable subject with its (views, depth) vectors. A photo is read once for all its instances."""
+    """Yield each readable sample with its (views, depth) embeddings. A photo is read once for all its instances."""
 
     def vectors(pixels: Pixels) -> Floats:
         if augmented:
-            return signed_power(np.array([encoder(view) for view in views_of(pixels)]))
+            return signed_power(np.array([encoder(view) for view in augmented_views(pixels)]))
         return encoder(pixels)[None]
 
-    def describe(group: list[Sample]) -> list[tuple[Sample, Floats]] | Note:
+    def embed(group: list[Sample]) -> list[tuple[Sample, Floats]] | Note:
         try:
-            crops = crops_of(group, DETAIL * encoder.side)
+            crops = crops_of(group, OVERSAMPLING * encoder.side)
         except UnreadableError as error:
             return Note(str(error), unreadable=True)
         return list(zip(group, map(vectors, crops), strict=True))
 
-    groups = [list(group) for _, group in groupby(subjects, lambda one: str(one.source) if one.found else id(one))]
+    groups = [list(group) for _, group in groupby(samples, lambda one: str(one.source) if one.found else id(one))]
     with workers(jobs) as map_fn:
-        for group in without_notes(tracked(map_fn(describe, groups), progress, "Describing", len(groups)), notify):
+        for group in without_notes(tracked(map_fn(embed, groups), progress, "Describing", len(groups)), notify):
             yield from group
 
 
-def crops_of(subjects: Sequence[Sample], side: int) -> list[Pixels]:
-    """The pixels of subjects that share a picture, each with a longer side of about `side` or more."""
-    boxes = [subject.found.box if subject.found else (0, 0, 1, 1) for subject in subjects]
+def crops_of(samples: Sequence[Sample], side: int) -> list[Pixels]:
+    """Crop samples that share a picture, each with a longer side of about `side` or more."""
+    boxes = [sample.found.box if sample.found else (0, 0, 1, 1) for sample in samples]
     smallest = min(max(right - left, bottom - top, 1e-6) for left, top, right, bottom in boxes)
-    picture = read_photo(subjects[0].source, max(side, min(round(side / smallest), LONGEST_SIDE)))
+    picture = read_photo(samples[0].source, max(side, min(round(side / smallest), LONGEST_SIDE)))
     return [crop(picture.pixels, box) for box in boxes]
 
 
-def with_shape(views: Floats, subject: Sample, spaces: Sequence[ShapeSpace]) -> Floats:
+def with_shape_features(views: Floats, sample: Sample, spaces: Sequence[ShapeSpace]) -> Floats:
     """Append the shape's features. Where there are no such landmarks they are 0, which is the mean shape."""
-    found = subject.found
+    found = sample.found
     parts = [
         space.feature(found.landmarks, found.mirrored)
         if found and found.layout == space.layout

@@ -19,7 +19,7 @@ from toonfit.recognition.retrieval import CODE_BYTES
 VERSION = 1
 APPLICATION = int.from_bytes(b"toon")
 BLOCK = 128  # photos whose codes share a row: a scan then pays for bytes rather than for rows
-PATIENCE = 60  # seconds to wait for another run's write
+BUSY_TIMEOUT = 60  # seconds to wait for another run's write
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
@@ -53,29 +53,29 @@ class SearchIndex:
 
     def put(self, photos: Sequence[tuple[IndexedPhoto, Floats, Floats]]) -> None:
         """Add photos, or replace those of the same names, all or none. Each has its windows' vectors and subjects."""
-        hasher = retrieval.Hasher(photos[0][2].shape[1])
+        hasher = retrieval.HyperplaneHasher(photos[0][2].shape[1])
         with self._writing():
-            for entry, windows, subjects in photos:
+            for entry, windows, subject_embeddings in photos:
                 self._drop(entry.image)
                 number = self._database.execute("INSERT INTO photos VALUES (NULL, ?, ?, ?, ?)", entry).lastrowid or 0
                 self._database.execute("INSERT INTO vectors VALUES (?, ?)", (number, retrieval.to_bytes(windows)))
-                self._set_code(number, hasher(subjects))
+                self._set_code(number, hasher(subject_embeddings))
 
     def remove(self, images: Iterable[str]) -> None:
         with self._writing():
             for image in images:
                 self._drop(image)
 
-    def nearest(self, subjects: Floats, count: int) -> Ints:
+    def nearest(self, subject_embeddings: Floats, count: int) -> Ints:
         """The numbers of the `count` photos that, by its code, have a window nearest to one of the subjects."""
-        codes = retrieval.Hasher(subjects.shape[1])(subjects)
+        codes = retrieval.HyperplaneHasher(subject_embeddings.shape[1])(subject_embeddings)
         numbers, distances = [np.zeros(0, int)], [np.zeros(0, np.uint16)]
         cursor = self._database.execute("SELECT block, used, bits FROM codes")
         while rows := cursor.fetchmany(8):
             blocks, used, bits = zip(*rows, strict=True)
             present = np.frombuffer(b"".join(used), bool)
             numbers.append((np.array(blocks)[:, None] * BLOCK + np.arange(BLOCK)).ravel()[present])
-            distances.append(retrieval.code_distances(codes, b"".join(bits))[present])
+            distances.append(retrieval.hamming_distances(codes, b"".join(bits))[present])
         return np.concatenate(numbers)[np.argsort(np.concatenate(distances), kind="stable")[:count]]
 
     def vectors(self, numbers: Ints, depth: int) -> Floats:
@@ -108,10 +108,10 @@ class SearchIndex:
             self._set_code(number, b"")
 
     def _set_code(self, number: int, code: bytes) -> None:
-        block, place = divmod(number, BLOCK)
+        block, position = divmod(number, BLOCK)
         blank = "INSERT OR IGNORE INTO codes VALUES (?, zeroblob(?), zeroblob(?))"
         self._database.execute(blank, (block, BLOCK, BLOCK * CODE_BYTES))
-        for column, offset, data in (("used", place, bytes([bool(code)])), ("bits", place * CODE_BYTES, code)):
+        for column, offset, data in (("used", position, bytes([bool(code)])), ("bits", position * CODE_BYTES, code)):
             with self._database.blobopen("codes", column, block) as blob:
                 blob.seek(offset)
                 blob.write(data)
@@ -129,7 +129,7 @@ def open_store(path: StrPath) -> Iterator[SearchIndex]:
     if not Path(path).is_file():
         raise ToonfitError(f"There is no search index {path}.")
     try:
-        with closing(sqlite3.connect(Path(path).absolute(), PATIENCE, isolation_level=None)) as database:
+        with closing(sqlite3.connect(Path(path).absolute(), BUSY_TIMEOUT, isolation_level=None)) as database:
             database.execute("PRAGMA trusted_schema = OFF")
             application, version = (
                 database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
