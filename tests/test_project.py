@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,10 @@ def test_imports_run_one_way():
         if LEVEL_OF[package_of(other)] > LEVEL_OF[package_of(name)]
     ]
     assert not upward, "\n".join(upward)
+
+
+def test_imports_form_no_cycle():
+    TopologicalSorter({name: set(imported_by(tree)) for name, tree in modules().items()}).prepare()  # or CycleError
 
 
 def test_imports_in_functions_and_for_types_are_seen():
