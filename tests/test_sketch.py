@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from scenery import damaged
 from scipy.spatial import KDTree
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from toy_network import save
 
 from toonfit import Note, ToonfitError, sketch
 from toonfit.recognition.sketches import albums, marqs, rendering
@@ -47,11 +48,23 @@ def test_the_commands_attach_confirm_and_draw(tmp_path, library, command):
     assert "Did you mean 'fish'" in command("sketch", "confirm", library, query, "--album", "fsh")[2]
     assert command("sketch", "confirm", library, query, "--album", "fish")[0] == 0
     assert command("sketch", "add", library, query, "--album", "fish", "--attach", tmp_path / "trip")[0] == 0
-    assert [album.examples for album in sketch.load(library).albums] == [1, 1, 3]
+    assert [album.examples for album in sketch.load(library).albums] == [1, 1, 2]
     _, printed, _ = command("sketch", "query", library, query, "--json", "--picture", tmp_path / "answer.png")
     best = json.loads(printed)["albums"][0]
     assert (best["album"], best["files"]) == ("fish", [str(tmp_path / "trip")])
     assert Image.open(tmp_path / "answer.png").width > 500
+
+
+def test_repeating_add_does_not_double_the_examples(tmp_path, library, command):
+    before = library.read_bytes()
+    status, printed, errors = command("sketch", "add", library, tmp_path / "known.ndjson")
+    assert (status, library.read_bytes()) == (0, before)
+    assert "Added 0 examples, and left out 3" in printed + errors
+
+    save(tmp_path / "house.png", pen_drawing("white", "black"))
+    for album, counts in (("house", [2, 1, 1]), ("house", [2, 1, 1]), ("star", [2, 2, 1])):
+        command("sketch", "add", library, tmp_path / "house.png", tmp_path / "house.png", "--album", album)
+        assert [one.examples for one in sketch.load(library).albums] == counts
 
 
 def test_a_confirmed_query_changes_the_answer(library):

@@ -44,7 +44,7 @@ def test_search_index(tmp_path, monkeypatch, version):
 @pytest.mark.parametrize("version", [1])
 def test_sketch_library(tmp_path, version):
     library = shutil.copy(STORED / f"sketch-library-{version}", tmp_path)
-    sketch.confirm(library, doodle("house", 1), "house")
+    assert [sketch.confirm(library, doodle("house", seed), "house").examples for seed in (None, 1)] == [0, 1]
     for method in ("network", "marqs"):
         assert sketch.query(library, doodle("star", 1), method=method)[0].albums[0].album == "star"
 

@@ -137,6 +137,6 @@ def confirm(
 
 
 def _summary(added: "LibraryUpdate", library: Path) -> str:
-    albums = added.library.albums
-    held = f"{counted(sum(album.examples for album in albums), 'example')} in {counted(len(albums), 'album')}"
-    return f"Added {counted(added.examples, 'example')}. {library} holds {held}."
+    held = f"{counted(added.library.examples, 'example')} in {counted(len(added.library.albums), 'album')}"
+    repeated = f", and left out {added.repeated:,} that it had already" if added.repeated else ""
+    return f"Added {counted(added.examples, 'example')}{repeated}. {library} holds {held}."

@@ -2,10 +2,10 @@
 
 import difflib
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from filelock import FileLock
@@ -28,7 +28,11 @@ from toonfit.sketch.reading import Drawing, Sketch, read_sketches
 DEFAULT_NETWORK = "dinov2-small"
 KEPT_DETAIL = 2  # of the 1024 steps across a stored sketch: a seventh of the pen that it is painted with
 
-_Example = tuple[Strokes, Floats, Floats]  # with its vectors and its MARQS features
+
+class _Example(NamedTuple):
+    points: Ints
+    embeddings: Floats
+    features: Floats  # MARQS's
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class LibraryUpdate:
     """The number of new examples, and the library with them."""
 
     examples: int
+    repeated: int  # sketches that their album had already
     library: Library
 
 
@@ -103,9 +108,9 @@ def add(
     encoder = encoder or Encoder(network or DEFAULT_NETWORK, weights)
 
     def embed(strokes: Strokes) -> _Example:
-        return strokes, embed_example(strokes, encoder), marqs.features(strokes)
+        return _Example(_points_of(strokes), embed_example(strokes, encoder), marqs.features(strokes))
 
-    examples = defaultdict(list)
+    examples: dict[str, list[_Example]] = {name: [] for name, _ in filed}
     with workers(jobs) as map_fn:
         embedded = tracked(map_fn(embed, (strokes for _, strokes in filed)), progress, "Describing", len(filed))
         for (name, _), example in zip(filed, embedded, strict=True):
@@ -119,7 +124,8 @@ def add(
         albums |= {name: _extended(albums.get(name), name, some, attached) for name, some in examples.items()}
         grown = replace(known, albums=tuple(albums.values()))
         LIBRARY_FILE.save(grown, path)
-    return LibraryUpdate(len(filed), grown)
+    added = grown.examples - known.examples
+    return LibraryUpdate(added, len(filed) - added, grown)
 
 
 def confirm(
@@ -201,17 +207,26 @@ def _normalized_name(name: str) -> str:
 
 
 def _extended(album: Album | None, name: str, examples: Sequence[_Example], files: Sequence[str]) -> Album:
-    sketches, vectors, features = zip(*examples, strict=True)
-    points = [_stored(number, strokes) for number, strokes in enumerate(sketches, album.examples if album else 0)]
+    """Give an album the files, and those of the examples whose strokes it does not have yet."""
+    held = {points.tobytes() for points in album.example_points()} if album else set()
+    new = list({key: one for one in examples if (key := one.points.tobytes()) not in held}.values())
+    attached = tuple(dict.fromkeys([*(album.files if album else ()), *files]))
+    if album and not new:
+        return replace(album, files=attached)
+    features = [one.features for one in new]
+    points = [
+        np.insert(one.points, 0, number, axis=1) for number, one in enumerate(new, album.examples if album else 0)
+    ]
     return Album(
         name,
-        tuple(dict.fromkeys([*(album.files if album else ()), *files])),
-        with_examples(album.centroids if album else None, np.concatenate(vectors)),
+        attached,
+        with_examples(album.centroids if album else None, np.concatenate([one.embeddings for one in new])),
         np.vstack([album.features, *features] if album else features),
         np.vstack([album.points, *points] if album else points),
     )
 
 
-def _stored(example: int, strokes: Strokes) -> Ints:
+def _points_of(strokes: Strokes) -> Ints:
+    """Simplify strokes to the rows that a library keeps: stroke, x and y."""
     polylines = (simplified(stroke, KEPT_DETAIL) for stroke in strokes)
-    return np.array([(example, index, *point) for index, line in enumerate(polylines) for point in line], np.int32)
+    return np.array([(index, *point) for index, line in enumerate(polylines) for point in line], np.int32)

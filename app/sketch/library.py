@@ -18,12 +18,16 @@ class Album:
     files: tuple[str, ...]  # absolute paths; the files themselves stay where they are
     centroids: Centroids
     features: Floats  # (examples, 4): MARQS's
-    # The examples themselves, so that a later release can describe them anew: (example, stroke, x, y) for each point.
+    # The examples themselves, so that a later release can embed them anew: (example, stroke, x, y) for each point.
     points: Ints
 
     @property
     def examples(self) -> int:
         return len(self.features)
+
+    def example_points(self) -> list[Ints]:
+        """Split `points` by example, into rows of stroke, x and y."""
+        return np.split(self.points[:, 1:], np.flatnonzero(np.diff(self.points[:, 0])) + 1)
 
     def strokes(self) -> Strokes:
         """Give the strokes of the first example, which stands for the album in pictures."""
@@ -37,3 +41,7 @@ class Library:
 
     network: NetworkSpec
     albums: tuple[Album, ...]
+
+    @property
+    def examples(self) -> int:
+        return sum(album.examples for album in self.albums)
