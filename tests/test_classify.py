@@ -115,6 +115,21 @@ def test_several_labels_for_each_image(tmp_path, toy, form, method):
     assert classify.evaluate(folder, model, labels=labels).mean_average_precision == pytest.approx(1)
 
 
+def test_a_forgotten_label_is_named_and_does_not_make_the_classifier_multilabel(tmp_path, toy, command):
+    folder, table, model = write_classes(tmp_path / "known", (2, 2)), tmp_path / "labels.csv", tmp_path / "model"
+    table.write_text("image,label\nred/0.png,male\ngreen/0.png,female\nred/1.png,\ngreen/1.png,female\n")
+    status, _, errors = command("classify", "train", folder, "--labels", table, "-o", model, "--network", toy)
+    assert (status != 0, model.exists()) == (True, False)
+    assert "labels.csv, line 4: red/1.png has no label" in errors
+    with pytest.raises(ToonfitError, match="line 4"):
+        classify.evaluate(folder, classify.train(folder, network=toy), labels=table)
+
+    (lone := tmp_path / "lone.csv").write_text("image,label\nred/0.png,male\ngreen/0.png,\n")
+    present_or_not = classify.train(folder, labels=lone, network=toy)
+    assert present_or_not.multilabel
+    assert classify.evaluate(folder, present_or_not, labels=table).examples == 4
+
+
 @pytest.mark.parametrize("file", ["labels.csv", "3.xml"])
 def test_damaged_labels_are_refused_in_one_line(tmp_path, file):
     write_labels(tmp_path, "rows")

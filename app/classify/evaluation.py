@@ -99,7 +99,7 @@ def evaluate(
     """
     check_picture(picture)
     classifier, encoder = open_classifier(model, network, weights)
-    samples = gather(examples, labels, notify)
+    samples = gather(examples, labels, notify, classifier.multilabel)
     evaluation = _score(
         embed_samples(samples, encoder, classifier.augmented, jobs, progress, notify), classifier, notify
     )

@@ -38,8 +38,8 @@ def is_results(path: object) -> bool:
     return isinstance(path, str | os.PathLike) and all(Path(path, n).is_file() for n in (RESULTS_FILE, MANIFEST_FILE))
 
 
-def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[Sample]:
-    """List the labelled samples of `examples`. `multilabel` says that a picture is known to need no label."""
+def gather(examples: Examples, labels: StrPath | None, notify: Notify, multilabel: bool = False) -> list[Sample]:
+    """List the labelled samples of `examples`. `multilabel` lets a table's empty label mean none."""
     if isinstance(examples, Mapping):
         if labels:
             raise ToonfitError("Give the labels either as the keys of the examples or as a file, not both.")
@@ -51,13 +51,13 @@ def gather(examples: Examples, labels: StrPath | None, notify: Notify) -> list[S
     folders = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
     if labels:
         samples = [sample for folder in folders for sample in _samples_in(folder, notify)]
-        return _from_table(samples, Path(labels), notify)
+        return _from_table(samples, Path(labels), notify, multilabel)
     return [sample for folder in folders for sample in _from_subfolders(folder, notify)]
 
 
 def _samples_in(folder: StrPath, notify: Notify) -> list[Sample]:
     if not is_results(folder):
-        return [Sample(name, path) for name, path in find_drawings(folder)]
+        return [Sample(name, path) for name, path in find_drawings(folder, notify=notify)]
     results = open_results(folder)
     photos = (reviewed.result for reviewed in Corrections(results) if reviewed.verdict != "rejected")
     samples = list(instance_samples(results, photos, notify))
@@ -82,8 +82,8 @@ def _from_subfolders(folder: StrPath, notify: Notify) -> list[Sample]:
     return nested
 
 
-def _from_table(samples: list[Sample], path: Path, notify: Notify) -> list[Sample]:
-    table = _read_voc(path) if path.is_dir() or path.suffix.lower() == ".xml" else _read_csv(path)
+def _from_table(samples: list[Sample], path: Path, notify: Notify, multilabel: bool) -> list[Sample]:
+    table = _read_voc(path) if path.is_dir() or path.suffix.lower() == ".xml" else _read_csv(path, multilabel)
     names, spellings = list(table), dict[str, str]()
     for label in (label for entry in table.values() for some in entry.values() for label in some):
         if (first := spellings.setdefault(label.casefold(), label)) != label:
@@ -108,15 +108,31 @@ def _from_table(samples: list[Sample], path: Path, notify: Notify) -> list[Sampl
     return labelled
 
 
-def _read_csv(path: Path) -> _Table:
+def _read_csv(path: Path, multilabel: bool) -> _Table:
     table: _Table = defaultdict(lambda: defaultdict(list))
     rows = read_table(path, ("image",))
     by_name = any("label" in row.cells for row in rows)
+    last_rows = {}
     for row in rows:
         number = int(row.number("instance")) if row.cells.get("instance") else None
         given = _BETWEEN_LABELS.split(row.cells.get("label", "")) if by_name else _ticked(row)
         table[row.text("image")][number] += _normalized_labels(given)
+        last_rows[row.text("image"), number] = row
+    if by_name and not multilabel:
+        _refuse_blanks([(row, table[image][number]) for (image, number), row in last_rows.items()])
     return table
+
+
+def _refuse_blanks(entries: Sequence[tuple[Row, list[str]]]) -> None:
+    """Refuse an empty label among classes that exclude each other: it may be forgotten, or mean "none of them"."""
+    blank = [row for row, labels in entries if not labels]
+    classes = {label for _, labels in entries for label in labels}
+    if blank and len(classes) > 1 and all(len(set(labels)) <= 1 for _, labels in entries):
+        more = f", like {counted(len(blank) - 1, 'other row')}" if blank[1:] else ""
+        raise ToonfitError(
+            f"{blank[0].place}: {blank[0].text('image')} has no label{more}. Fill it in or delete the row. "
+            "If a picture may have none of the labels, give each label a column of 0 and 1."
+        )
 
 
 def _ticked(row: Row) -> Iterator[str]:

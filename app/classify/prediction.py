@@ -109,7 +109,7 @@ def predict(
             outcomes = label(list(instance_samples(results, results, notify)))
             _record(results, [prediction for _, prediction in outcomes])
     else:
-        listed = named(photos, find_drawings, apart=picture)
+        listed = named(photos, find_drawings, apart=picture, notify=notify)
         outcomes = label([Sample(name, listed.source(name)) for name in listed.names])
 
     predictions = [prediction for _, prediction in outcomes]

@@ -102,7 +102,7 @@ def write(
     >>> summary.photos, summary.regions
     (1, 3)
     """
-    listed = named(photos, find_photos, apart=output)
+    listed = named(photos, find_photos, apart=output, notify=notify)
     proposer = RegionProposer(count, network, weights)
     with published_folder(output, "regions") as folder, workers(jobs) as map_fn:
 

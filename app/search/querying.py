@@ -10,7 +10,7 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Ints, Pixels
 from toonfit.base.errors import ToonfitError
-from toonfit.io.images import UnreadableError, read_photo
+from toonfit.io.images import UnreadableError, is_source, read_photo
 from toonfit.io.listing import find_drawings
 from toonfit.io.paths import StrPath, as_text, path_of
 from toonfit.parallel import workers
@@ -103,7 +103,7 @@ def query(
     check_picture(picture)
     if top < 1:
         raise ToonfitError(f"top must be at least 1, not {top}.")
-    given, results, rows = list(_named(queries)), [], list[list[Tile]]()
+    given, results, rows = list(_named(queries, notify)), [], list[list[Tile]]()
     with open_store(index) as store, workers(jobs) as map_fn:
         encoder = Encoder.matching(store.network, index, network, weights)
         for (name, _), embedded in zip(given, map_fn(lambda one: _embed(one[1], encoder), given), strict=True):
@@ -120,18 +120,18 @@ def query(
     return results
 
 
-def _named(queries: Drawing | Sequence[Drawing]) -> Iterator[tuple[str, Drawing]]:
+def _named(queries: Drawing | Sequence[Drawing], notify: Notify) -> Iterator[tuple[str, Drawing]]:
     for number, one in enumerate(listed(queries), 1):
         if not isinstance(one, str | os.PathLike):
             yield str(number), one
         elif Path(one).is_dir():
-            yield from ((as_text(Path(one, name)), path) for name, path in find_drawings(one))
+            yield from ((as_text(Path(one, name)), path) for name, path in find_drawings(one, notify=notify))
         else:
             yield as_text(one), one
 
 
 def _embed(source: Drawing, encoder: Encoder) -> _EmbeddedQuery | Note:
-    if not isinstance(source, str | os.PathLike | np.ndarray):
+    if not is_source(source):
         pixels = silhouette_image(checked_strokes(source, "The query"))
     else:
         try:

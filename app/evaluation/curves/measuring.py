@@ -147,9 +147,13 @@ def curve(
     _check_request(chosen, draws, outlined and outlines is None, start, wrong_photos)
     if output is not None:
         check_output_folder(output, CURVES_KIND)
-    named_drawings = named(drawings, find_drawings, apart=[photos, test])
-    pool = named(photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos])
-    test_photos = named(test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos])
+    named_drawings = named(drawings, find_drawings, apart=[photos, test], notify=notify)
+    pool = named(
+        photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos], notify=notify
+    )
+    test_photos = named(
+        test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos], notify=notify
+    )
     label = label_for(category, None, drawings, named_drawings)
     extractor = extractor_for(features, weights)
     other = _other_class_model(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
@@ -171,7 +175,7 @@ def curve(
             marked, _ = reader.pool(pool, pictures, accepted_in(accepted, pool))
             material = replace(material, marked={**marked, **material.marked}, accepted=list(marked))
         if "wrong-photos" in chosen and wrong_photos is not None:
-            others = named(wrong_photos, find_photos, apart=[drawings, photos, test])
+            others = named(wrong_photos, find_photos, apart=[drawings, photos, test], notify=notify)
             renamed = named({f"/{name}": others.source(name) for name in others.names}, find_photos)
             material = replace(material, wrong=reader.pool(renamed, pictures)[0])
 
