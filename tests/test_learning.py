@@ -211,7 +211,7 @@ def test_landmark_files_as_people_save_them(drawings, name, text):
         ("a.csv", CSV.replace("55.5", "555"), "is outside slim.png"),
         ("a.csv", CSV.replace("eye", "nose"), "marked twice"),
         ("a.csv", CSV.replace("slim", "thin"), "not one of the drawings"),
-        ("a.csv", CSV.encode("utf-16"), "not UTF-8"),
+        ("a.csv", b"PK\3\4\0\0" + CSV.encode(), "not text"),
         ("a.csv", CSV + "".join(f"slim.png,{n},9,9\n" for n in range(MAX_NAMED)), "over the limit"),
         ("a.json", labelme(imageHeight=240), "other proportions"),
         ("a.json", "[]", "not a LabelMe file"),

@@ -14,7 +14,7 @@ from skimage import data
 
 from toonfit import ToonfitError
 from toonfit.io.pairing import pair_names
-from toonfit.io.truth import open_truth
+from toonfit.io.truth import ignored_in, open_truth
 
 ONE, OTHER = (10, 20, 50, 60), (70, 10, 110, 80)
 
@@ -193,3 +193,120 @@ def test_names_pair_with_the_closest_spelling(photos, names, pairs):
 def test_an_ambiguous_name_is_refused(photos, names):
     with pytest.raises(ToonfitError, match="may be"):
         pair_names(photos, names, "truth")
+
+
+HASH = "0f" * 16
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"my-bird-1-_JPG.rf.{HASH}.jpg",
+        "images\\1\\3fa85f64-my_bird_1.JPG",
+        "/data/upload/7/3fa85f64__my_bird_1.JPG",
+        "/data/local-files/?d=kites/my%20bird%20%281%29.JPG",
+        "https://example.org/set/my%20bird%20(1).JPG?token=a/b",
+    ],
+)
+def test_names_from_roboflow_and_label_studio_pair_with_their_one_photo(name):
+    photos = ["my bird (1).JPG", "my bird (11).JPG", "bird.jpg"]
+    assert pair_names(photos, ["bird.jpg", name], "truth") == {"bird.jpg": 0, "my bird (1).JPG": 1}
+
+
+def test_a_renamed_photo_with_several_matches_is_refused_and_its_own_copy_pairs():
+    copies = [f"a_jpg.rf.{HASH}.jpg", f"a_jpg.rf.{HASH[::-1]}.jpg"]
+    assert pair_names(copies, copies, "truth") == {copies[0]: 0, copies[1]: 1}
+    with pytest.raises(ToonfitError, match="without augmentation"):
+        pair_names(["a.jpg"], copies, "truth")
+    with pytest.raises(ToonfitError, match="renamed it"):
+        pair_names(["x/a.jpg", "y/a.jpg"], copies[:1], "truth")
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [
+        {"segmentation": np.ravel(rectangle(*ONE)).tolist(), "image_id": "7", "iscrowd": None},
+        {"segmentation": rectangle(*ONE), "iscrowd": "0"},
+        {"segmentation": [rectangle(*ONE), []]},
+        {"segmentation": [coded(mask_of(ONE))]},
+        {"segmentation": coded(mask_of(ONE)), "iscrowd": 1},
+    ],
+    ids=["flat", "pairs", "lists of pairs", "a list of run lengths", "nothing but crowds"],
+)
+def test_coco_dialects_give_the_same_object(tmp_path, annotation):
+    objects = objects_of(write_coco(tmp_path, annotation))
+    assert_masks(objects, mask_of(ONE))
+    assert not objects[0].crowd
+
+
+def test_cvats_painted_masks_are_objects_beside_its_polygons(tmp_path):
+    cvat = {"attributes": {"occluded": False}}
+    painted = {"segmentation": coded(mask_of(OTHER)), "iscrowd": 1}
+    path = write_coco(tmp_path, {"segmentation": rectangle(*ONE)} | cvat, painted | cvat, painted)
+    assert [one.crowd for one in objects_of(path)] == [False, False, True]
+    (tmp_path / "person_keypoints_default.json").write_bytes(path.read_bytes())
+    path.rename(tmp_path / "instances_default.json")
+    assert len(objects_of(tmp_path)) == 3
+
+
+def test_lvis_pairs_by_url_and_says_nothing_of_unchecked_classes(tmp_path):
+    content = json.loads(write_coco(tmp_path, {"segmentation": rectangle(*ONE)}).read_text("utf-8-sig"))
+    for absent, crowds in ([2], []), ([], ["sea_gull"]):
+        content["images"] = [{"id": 7, "coco_url": "http://example.org/val/image_1.jpg", "neg_category_ids": absent}]
+        (tmp_path / "truth.json").write_text(json.dumps(content))
+        kite, *unchecked = objects_of(tmp_path)
+        assert_masks([kite], mask_of(ONE))
+        assert [one.label for one in unchecked if one.crowd] == crowds
+
+
+def test_a_tools_own_json_gets_the_remedy(tmp_path):
+    (tmp_path / "project.json").write_text('[{"id": 1, "annotations": [{"result": []}]}]')
+    with pytest.raises(ToonfitError, match="export as COCO"):
+        open_truth(tmp_path / "project.json")
+
+
+@pytest.mark.parametrize("width", [1, 6])
+@pytest.mark.parametrize(
+    ("background", "inside", "band", "dtype"),
+    [
+        (0, 1, 255, "u1"),
+        (0, 255, 128, "u1"),
+        (0, 3, 65535, "u2"),
+        (0, 1, -1, "i4"),
+        (2, 1, 3, "u1"),
+        ((0, 0, 0), (128, 0, 0), (224, 224, 192), "u1"),
+        ((0, 0, 0), (0, 128, 0), (255, 255, 255), "u1"),
+    ],
+)
+def test_a_band_round_an_object_is_ignored(tmp_path, background, inside, band, dtype, width):
+    outer = mask_of(np.add(ONE, (-width, -width, width, width)))
+    values = np.array([background, band, inside], dtype)[outer.astype(int) + mask_of(ONE)]
+    Image.fromarray(values).save(tmp_path / "image_1.tif")
+    objects = objects_of(tmp_path)
+    assert_masks(objects, mask_of(ONE))
+    assert (ignored_in(objects) == outer & ~mask_of(ONE)).all()
+
+
+@pytest.mark.parametrize("blur", [0, 1])
+@pytest.mark.parametrize(
+    "colours",
+    [
+        [(0, 0, 0, 0), (255, 0, 0, 255), (0, 0, 255, 255)],
+        [(255, 255, 255, 0), (0, 0, 0, 102), (0, 200, 0, 102)],
+        [(0, 0, 0, 0), (255, 0, 0, 60), (0, 0, 255, 255)],
+        [(0, 0, 0, 255), (128, 0, 0, 255), (255, 255, 0, 255)],
+    ],
+    ids=["transparent", "translucent", "of two opacities", "opaque"],
+)
+def test_two_colours_are_two_objects(tmp_path, colours, blur):
+    image = Image.fromarray(np.array(colours, np.uint8)[mask_of(ONE) + 2 * mask_of(OTHER)])
+    (image.filter(ImageFilter.GaussianBlur(blur)) if blur else image.quantize(3)).save(tmp_path / "image_1.png")
+    found = sorted((one.mask for one in objects_of(tmp_path)), key=np.count_nonzero)
+    assert [np.sum(mask != mask_of(box)) <= 4 for mask, box in zip(found, (ONE, OTHER), strict=True)] == [True, True]
+
+
+def test_a_cut_out_of_the_photo_is_one_object(tmp_path):
+    cut_out = Image.fromarray(data.coffee()).resize((WIDTH, HEIGHT))
+    cut_out.putalpha(grey(mask_of(ONE)))
+    cut_out.save(tmp_path / "image_1.png")
+    assert_masks(objects_of(tmp_path), mask_of(ONE))

@@ -1,6 +1,7 @@
 """Reading the points that a user named on a drawing, from LabelMe JSON or a CSV."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument
 from toonfit.io.images import read_drawing
 from toonfit.io.inputs import Named
 from toonfit.io.pairing import pair_names
@@ -17,7 +19,7 @@ from toonfit.io.truth.labelme import LabelMe
 from toonfit.landmarks.model import MAX_NAMED
 from toonfit.landmarks.shape.named_points import Marks as Marks
 
-EDGE_SLACK = 0.02  # of a drawing's size: a click on an outline that touches the frame may land just outside
+EDGE_TOLERANCE = 0.02  # of a drawing's size: a click on an outline that touches the frame may land just outside
 
 
 class _Mark(NamedTuple):
@@ -38,7 +40,7 @@ def read_marks(source: StrPath | Marks, drawings: Named) -> Marks:
     if (count := len({mark.name for mark in marks})) > MAX_NAMED:
         raise ToonfitError(f"{origin} names {count:,} points, over the limit of {MAX_NAMED}.")
     given = list(dict.fromkeys(mark.drawing for mark in marks))
-    paired = {given[place]: name for name, place in pair_names(drawings.names, given, origin, drawings.root).items()}
+    paired = {given[index]: name for name, index in pair_names(drawings.names, given, origin, drawings.root).items()}
     pictures = {name: read_drawing(drawings.source(name), 64) for name in paired.values()}
 
     points: dict[str, dict[str, tuple[float, float]]] = {name: {} for name in pictures}
@@ -56,9 +58,16 @@ def read_marks(source: StrPath | Marks, drawings: Named) -> Marks:
 
 def _marks_in(source: StrPath | Marks) -> Iterator[_Mark]:
     if isinstance(source, Mapping):
-        for drawing, points in source.items():
-            yield from (_Mark("The list of landmarks", drawing, name, *point) for name, point in points.items())
-    elif Path(source).suffix.lower() == ".json":
+        try:
+            marks = [
+                _Mark("The list of landmarks", os.fspath(drawing), name.strip(), float(x), float(y))
+                for drawing, points in source.items()
+                for name, (x, y) in points.items()
+            ]
+        except (AttributeError, TypeError, ValueError):
+            raise ToonfitError('Give the landmarks as {"drawing.png": {"name": (x, y)}}, or as a file.') from None
+        yield from marks
+    elif path_argument(source, "The landmarks").suffix.lower() == ".json":
         yield from _labelme_marks(Path(source))
     else:
         for row in read_table(source, ("drawing", "name", "x", "y")):
@@ -81,10 +90,10 @@ def _labelme_marks(path: Path) -> Iterator[_Mark]:
 def _on_drawing(mark: _Mark, width: int, height: int) -> tuple[float, float]:
     # LabelMe cannot open an SVG, so its user marks a PNG copy, which may have any size.
     across, down = (width / mark.page[0], height / mark.page[1]) if mark.page else (1, 1)
-    if not math.isclose(across, down, rel_tol=EDGE_SLACK):
+    if not math.isclose(across, down, rel_tol=EDGE_TOLERANCE):
         raise ToonfitError(f"{mark.place} was marked on a picture of other proportions than {mark.drawing}.")
     x, y = mark.x * across, mark.y * down
-    if not (abs(x / width - 0.5) <= 0.5 + EDGE_SLACK and abs(y / height - 0.5) <= 0.5 + EDGE_SLACK):
+    if not (abs(x / width - 0.5) <= 0.5 + EDGE_TOLERANCE and abs(y / height - 0.5) <= 0.5 + EDGE_TOLERANCE):
         raise ToonfitError(
             f"{mark.place}: {mark.name!r} at {mark.x:g}, {mark.y:g} is outside {mark.drawing}, "
             f"which has {width} x {height} pixels."

@@ -2,17 +2,25 @@
 
 import csv
 import io
+import locale
 import math
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+
+import charset_normalizer
 
 from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument
 from toonfit.io.files import atomic_write, check_output_file
 from toonfit.io.paths import StrPath
 
 MAX_TEXT_BYTES = 1 << 30
+# What Excel saves: "CSV UTF-8", "Unicode Text", and plain CSV in Windows' code page. A table is too short to tell
+# one code page from another, so only one is offered.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", locale.getencoding() if sys.platform == "win32" else "cp1252"]
+_MOST_CHAOS = 0.5  # charset-normalizer's measure of garbled text; its default refuses short tables with symbols
 _DELIMITERS = ",;\t"  # spreadsheets save with any of them, by locale
 _TITLE_LINES = 20
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
@@ -41,16 +49,21 @@ class Row:
 
 
 def read_text(path: StrPath) -> str:
-    """A user's UTF-8 file, with or without a byte-order mark."""
-    path = Path(path)
+    """Read a user's text file in any of Excel's encodings, with newlines as "\\n"."""
+    path = path_argument(path, "A table")
     if not path.exists() or path.is_dir():
         raise ToonfitError(f"There is no file {path}.")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise ToonfitError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MB.")
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ToonfitError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8).") from None
+    matches = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=_garbling, default=None)
+    if match is None or _garbling(match) > _MOST_CHAOS or "\0" in str(match):
+        raise ToonfitError(
+            f"{path} is not text in a known encoding. Save it as UTF-8 (in a spreadsheet, as CSV UTF-8)."
+        )
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_table(path: StrPath, columns: Sequence[str]) -> list[Row]:
@@ -88,6 +101,11 @@ def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[ob
         writer.writerow(map(_guarded, header))
         writer.writerows(map(_guarded, row) for row in rows)
         text.detach()
+
+
+def _garbling(match: charset_normalizer.CharsetMatch) -> float:
+    """What decodes as Unicode is Unicode, however odd its text."""
+    return -1 if any(name.startswith("utf") for name in match.could_be_from_charset) else match.chaos
 
 
 def _cells(line: str) -> list[str]:

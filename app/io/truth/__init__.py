@@ -14,15 +14,19 @@ from pathlib import Path
 import msgspec
 
 from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument
 from toonfit.io.listing import find_photos
 from toonfit.io.pairing import pair_names
-from toonfit.io.paths import PHOTO_SUFFIXES, StrPath
+from toonfit.io.paths import PHOTO_SUFFIXES, RAW_SUFFIXES, StrPath
 from toonfit.io.truth import caltech, masks
 from toonfit.io.truth.coco import Coco
 from toonfit.io.truth.labelme import LabelMe
-from toonfit.io.truth.objects import Entry, TrueObject, blaming, decode, masks_of
+from toonfit.io.truth.objects import Entry, TrueObject, blaming, decode, ignored_in, masks_of
 
-__all__ = ["Entry", "TrueObject", "Truth", "masks_of", "open_truth"]
+__all__ = ["Entry", "TrueObject", "Truth", "ignored_in", "masks_of", "open_truth"]
+
+_MASK_SUFFIXES = PHOTO_SUFFIXES - RAW_SUFFIXES
+_OTHER_COCO_TASKS = ("captions", "labels", "panoptic", "person_keypoints", "stuff")
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,12 @@ class Truth:
 
     def pair(self, photos: Iterable[str], root: Path | None = None) -> dict[str, Entry]:
         """The entry of each photo that has one. Of the others the truth says nothing, not that they are empty."""
-        places = pair_names(photos, [entry.name for entry in self.entries], self.path, root)
-        if not places:
+        indices = pair_names(photos, [entry.name for entry in self.entries], self.path, root)
+        if not indices:
             raise ToonfitError(
                 f"{self.path} mentions none of the photos. The first it names is {self.entries[0].name!r}."
             )
-        return {photo: self.entries[place] for photo, place in places.items()}
+        return {photo: self.entries[index] for photo, index in indices.items()}
 
     def classes_for(self, labels: Collection[str], category: str | None = None) -> dict[str, str]:
         """For each class of the truth that one of the models' `labels` stands for, that label.
@@ -70,13 +74,18 @@ class _Keys(msgspec.Struct):
 
 def open_truth(path: StrPath) -> Truth:
     """Open a file, or a folder at any depth. In a folder, JSON comes before .mat files and those before pictures."""
-    listing = find_photos(path, suffixes=PHOTO_SUFFIXES | {".json", ".mat"}, noun="masks, .mat outlines or JSON files")
+    path = path_argument(path, "The truth")
+    listing = find_photos(path, suffixes=_MASK_SUFFIXES | {".json", ".mat"}, noun="masks, .mat outlines or JSON files")
     files = [file.path for file in listing]
     entries: list[Entry] = []
     labels: set[str] = set()
-    for file in (file for file in files if file.suffix.lower() == ".json"):
+    for file in (
+        file
+        for file in files
+        if file.suffix.lower() == ".json" and not (path.is_dir() and _repeats_another(file, listing.root))
+    ):
         with blaming(file):
-            keys = decode(file, _Keys)
+            keys = _keys(file)
             if len(keys.annotations):
                 coco = decode(file, Coco)
                 entries += coco.entries(file)
@@ -86,10 +95,29 @@ def open_truth(path: StrPath) -> Truth:
                 entries.append(labelme.entry(file, listing.root))
                 labels |= labelme.labels()
     entries = entries or [caltech.entry(file, listing.root) for file in files if file.suffix.lower() == ".mat"]
-    entries = entries or masks.entries([file for file in files if file.suffix.lower() in PHOTO_SUFFIXES], listing.root)
+    entries = entries or masks.entries([file for file in files if file.suffix.lower() in _MASK_SUFFIXES], listing.root)
     if not entries:
-        raise ToonfitError(f"{path} is not COCO JSON with images, LabelMe files, masks or Caltech-101 .mat outlines.")
-    return Truth(Path(path), entries, frozenset(labels))
+        raise ToonfitError(
+            f"{path} is not COCO JSON with images, LabelMe files, masks or Caltech-101 .mat outlines. "
+            "In your annotation tool, export as COCO."
+        )
+    return Truth(path, entries, frozenset(labels))
+
+
+def _keys(file: Path) -> _Keys:
+    try:
+        return decode(file, _Keys)
+    except msgspec.ValidationError:  # JSON of another shape, such as Label Studio's own list
+        return _Keys()
+
+
+def _repeats_another(file: Path, root: Path) -> bool:
+    """Whether a data set's file lists the same photos as its main one: annotations.json, or else instances_*.json."""
+    folder = file.parent
+    if folder != root and folder.name == "annotations" and folder.with_suffix(".json").is_file():
+        return True
+    task, _, subset = file.name.rpartition("_")
+    return task in _OTHER_COCO_TASKS and file.with_name(f"instances_{subset}").is_file()
 
 
 def _plain(name: str) -> str:

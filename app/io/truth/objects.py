@@ -25,6 +25,7 @@ class TrueObject:
     label: str | None  # None where the file names no class
     mask: Mask | None  # None where the file gives only a box or points
     crowd: bool = False  # a region in which to expect nothing and to blame nothing
+    ignore: Mask | None = None  # the photo's pixels that are neither object nor background, such as a trimap's grey
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Raster:
         """Refuse truth that states another size than the photo's."""
         if width and height and (width, height) != self.size:
             hint = ", so it may predate the photo's EXIF rotation" if (height, width) == self.size else ""
+            hint = hint or ". If the annotation tool resized the photo, export at the original size"
             raise ValueError(
                 f"it is for {width} x {height} pixels but the photo has {self.size[0]} x {self.size[1]}{hint}"
             )
@@ -83,6 +85,11 @@ class Entry:
 def masks_of(objects: Iterable[TrueObject], *, crowd: bool = False) -> list[Mask]:
     """The outlines of the single objects, or of the crowds."""
     return [one.mask for one in objects if one.mask is not None and one.crowd == crowd]
+
+
+def ignored_in(objects: Iterable[TrueObject]) -> Mask | None:
+    """The pixels that count neither for nor against a result, if the truth marks any."""
+    return next((one.ignore for one in objects if one.ignore is not None), None)
 
 
 @contextmanager
