@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from made_results import NAMES, instance, model, photo, refusals, write_results
@@ -13,6 +14,7 @@ from toonfit import ToonfitError, localize, open_results
 from toonfit.exports import Format
 from toonfit.exports.exporting import export
 from toonfit.exports.naming import flat_stems, nested_names
+from toonfit.io.truth import open_truth
 from toonfit.store.corrections import Corrections
 
 BOX, OTHER = (10, 20, 50, 60), (70, 10, 110, 80)
@@ -175,3 +177,82 @@ def test_names_stay_distinct_where_case_is_ignored():
     ]
     for names in flat_stems(photos), nested_names(photos, ".png"):
         assert len({name.casefold() for name in names.values()}) == len(photos)
+
+
+@pytest.mark.parametrize(
+    ("row", "status"), [("site1/sure.png", 1), ("site1/photos/sure.png", 1), ("site2/photos/sure", 0)]
+)
+def test_a_scale_for_another_folders_photo_is_not_used(tmp_path, monkeypatch, command, row, status):
+    out = write_results(tmp_path / "site2", monkeypatch, [PHOTOS["sure"]])
+    (tmp_path / "scales.csv").write_text(f"image,scale\n{row},2\n")
+    done, _, warned = command("export", out, "--format", "csv", "--scale", tmp_path / "scales.csv")
+    assert (done, f"row for {row} is not for" in warned, (out / "exports").exists()) == (
+        status,
+        bool(status),
+        not status,
+    )
+
+
+def test_exporting_yolo_again_removes_the_trainers_label_cache(out, command):
+    assert command("export", out, "--format", "yolo-segment")[0] == 0
+    labels = out / "exports/yolo-segment/labels"
+    for name in ("train.cache", "val.cache", "notes.md"):
+        (labels / name).write_text("of the last labels")
+    Corrections(open_results(out)).record(PHOTOS["sure"], "corrected", [instance(OTHER)])
+    assert command("export", out, "--format", "yolo-segment")[0] == 0
+    assert [path.name for path in labels.iterdir() if path.is_file()] == ["notes.md"]
+
+
+def test_objects_keep_their_numbers_and_predicted_classes_in_every_table(tmp_path, monkeypatch, command):
+    male = replace(instance(OTHER), category="male", category_score=0.75)
+    out = write_results(tmp_path, monkeypatch, [photo("a.png", instance(BOX, score=0.6), male)])
+
+    def exported(format, *options):
+        assert command("export", out, "--format", format, *options)[0] == 0
+        return out / "exports" / format
+
+    for name in ("measurements.csv", "landmarks.csv"):
+        table = pd.read_csv(exported("csv", "--min-score", 0.8) / name)[["object", "category", "category_score"]]
+        assert table.drop_duplicates().to_numpy().tolist() == [[2, "male", 0.75]]
+    assert "ID=a.2\nCOMMENT=category male" in (exported("tps", "--min-score", 0.8) / "kite.tps").read_text()
+    annotations = json.loads((exported("coco") / "annotations.json").read_text())["annotations"]
+    assert [one["attributes"] for one in annotations] == [
+        {"object": 1},
+        {"object": 2, "category": "male", "category_score": 0.75},
+    ]
+    assert pd.read_csv(exported("masks") / "objects.csv").set_index("value").category[2] == "male"
+    for format, name in {"voc": "Annotations/a.xml", "labelme": "a.json", "svg": "a.svg"}.items():
+        assert (exported(format) / name).read_text().count("male") == 1
+
+
+@pytest.mark.parametrize("format", Format)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_named_only_takes_a_model_without_names_beside_one_with(tmp_path, monkeypatch, command, format):
+    gull = instance(OTHER, label="gull", names=NAMES[:4])
+    photos = [photo("a.png", instance(BOX), gull), photo("b.png", gull)]
+    out = write_results(tmp_path, monkeypatch, photos, [model("kite"), model("gull", NAMES[:4])])
+    status, said, warned = command("export", out, "--format", format, "--named-only")
+    assert (status, "'gull' has no named landmarks" in warned) == (0, True)
+    assert ("1 object in 1 photo" if format == "tps" else "3 objects in 2 photos") in said
+    assert not any(b"contour " in data for data in contents(out / "exports").values())
+
+
+def test_coco_and_voc_have_the_files_that_cvat_looks_for(out):
+    coco, voc = export(out, "coco").folder, export(out, "voc").folder
+    assert (coco / "annotations/instances_default.json").read_bytes() == (coco / "annotations.json").read_bytes()
+    assert len(open_truth(coco).pair(["sure.png", "weak.png"])) == 2
+    assert [line.split(":")[0] for line in (voc / "labelmap.txt").read_text().splitlines()] == ["background", "kite"]
+
+
+def test_numpy_scalars_are_taken_and_wrong_types_are_our_error(out):
+    assert export(out, "csv", scale=np.float32(0.5), min_score=np.float32(0.75), seed=np.int64(1)).objects == 2
+    for wrong in (
+        {"results": None},
+        {"format": ["csv"]},
+        {"output": 3},
+        {"scale": [1]},
+        {"min_score": "1"},
+        {"seed": 0.5},
+    ):
+        with pytest.raises(ToonfitError):
+            export(**{"results": out, "format": "csv"} | wrong)

@@ -61,6 +61,9 @@ def export(
         )
     for image in done.outdated:
         warn(f"Did not use the correction of {image}: the photo or the model has changed since.")
+    for label in done.unnamed:
+        outcome = "are left out" if format == Format.tps else "have none"
+        warn(f"The model {label!r} has no named landmarks, so its objects {outcome}.")
     if not done.complete:
         warn("The run that wrote these results did not finish, so photos may be missing.")
     message = f"Wrote {counted(done.objects, 'object')} in {counted(done.photos, 'photo')} to {done.folder}."

@@ -1,5 +1,6 @@
 """COCO: one file with masks, boxes and keypoints, beside upright copies of the photos."""
 
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import distance_matrix
 
-from toonfit.exports.dataset import Category, Dataset, Specimen
+from toonfit.exports.dataset import Category, Dataset, Specimen, with_folders
 from toonfit.exports.naming import nested_names
 
 
@@ -33,6 +34,11 @@ def write(dataset: Dataset, folder: Path) -> None:
             "licenses": [],
         }
         file.write(b"],\n" + msgspec.json.encode(rest).removeprefix(b"{") + b"\n")
+    # Datumaro, and so CVAT, opens only this path. It looks for pictures in images/SUBSET if there is such a folder.
+    subset = "default"
+    while (folder / "images" / subset).exists():
+        subset += "_"
+    shutil.copyfile(folder / "annotations.json", with_folders(folder / "annotations" / f"instances_{subset}.json"))
 
 
 def _annotation(specimen: Specimen) -> dict[str, object]:
@@ -48,6 +54,7 @@ def _annotation(specimen: Specimen) -> dict[str, object]:
         "segmentation": [part.polygon().round(2).ravel().tolist() for part in specimen.parts],
         "keypoints": [number for point, visibility in points for number in (*point, visibility)],
         "num_keypoints": int(np.count_nonzero(specimen.visibility)),
+        "attributes": specimen.attributes,
     }
 
 
@@ -55,8 +62,10 @@ def _category(category: Category) -> dict[str, object]:
     ring = np.flatnonzero(category.on_contour)
     if len(ring) > 2:
         links = ring, np.roll(ring, -1)
-    else:
+    elif category.names:
         links = minimum_spanning_tree(distance_matrix(category.mean, category.mean)).nonzero()
+    else:
+        links = ring, ring
     return {
         "id": category.index + 1,
         "name": category.label,

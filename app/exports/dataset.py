@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from msgspec import UNSET
 from PIL import Image
 
 from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
@@ -42,11 +43,9 @@ class Category:
     @classmethod
     def of(cls, index: int, model: Model, named_only: bool) -> "Category":
         kept: list[int] = np.flatnonzero(model.named | (not named_only)).tolist()
-        if not kept:
-            raise ToonfitError(f"The model {model.label!r} has no named landmarks. Name some with learn --landmarks.")
         twins = model.flip_order[kept].tolist()
         flip_order = [kept.index(twin) for twin in twins] if sorted(twins) == kept else None
-        names = [model.names[place] for place in kept]
+        names = [model.names[landmark] for landmark in kept]
         return cls(index, model.label, names, model.on_contour[kept], model.shape.mean[kept], flip_order)
 
 
@@ -55,13 +54,21 @@ class Specimen:
     """One object, in pixels of the full-size upright photo."""
 
     category: Category
-    number: int  # from 1 within its photo
+    number: int  # from 1 within its photo, as in every other table; a minimum score may leave gaps
     score: float
     mirrored: bool
     rings: list[Points]
     landmarks: Points  # NaN where a corrected instance lacks one
     confidence: Floats
     visibility: Ints  # as in COCO: 0 missing or beyond the frame, 1 hidden, 2 visible
+    predicted_class: str | None  # a classifier's answer, if one was asked
+    predicted_score: float | None
+
+    @property
+    def attributes(self) -> dict[str, object]:
+        """Its number and any predicted class, for the formats that take free fields."""
+        fields = {"object": self.number, "category": self.predicted_class, "category_score": self.predicted_score}
+        return {key: value for key, value in fields.items() if value is not None}
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -73,7 +80,7 @@ class Specimen:
 
     @property
     def corners(self) -> Points:
-        """Of its box: the top left and the bottom right."""
+        """The top left and bottom right corners of its bounding box."""
         points = np.vstack(self.rings)
         return np.array([points.min(axis=0), points.max(axis=0)])
 
@@ -90,6 +97,7 @@ class Photo:
     size: tuple[int, int]  # width, height
     verdict: Verdict | None
     specimens: list[Specimen]
+    objects: int  # in the results, of which `specimens` may be a part
 
     def pixels(self) -> Pixels:
         picture = read_photo(self.path)
@@ -110,6 +118,7 @@ class Dataset:
     categories: Mapping[str, Category]
     min_score: float
     training: bool  # whether an object that is not exported would be learned as background
+    needs_landmarks: bool  # whether the format has no place for an object without any
     map_fn: MapFn
     progress: Progress
     seed: int
@@ -119,23 +128,36 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)  # why each other photo is not
     unreadable: list[str] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)
+    classified: bool = False  # whether any object has a predicted class
+
+    @property
+    def class_columns(self) -> tuple[str, ...]:
+        """The columns that a table gains from a classifier's predictions."""
+        return ("category", "category_score") if self.classified else ()
+
+    def class_cells(self, specimen: Specimen) -> tuple[object, ...]:
+        return (specimen.predicted_class, specimen.predicted_score) if self.classified else ()
 
     def choose(self) -> None:
+        """Sort every photo into `counts` or `left_out`."""
         for reviewed in self.corrections:
             name = reviewed.result.image
             if reviewed.outdated:
                 self.outdated.append(name)
-            if doubt := self._doubt(reviewed):
-                self.left_out[name] = doubt
+            if reason := self._reason_to_leave_out(reviewed):
+                self.left_out[name] = reason
             else:
                 self.counts[name] = len(self._kept(reviewed))
+                self.classified |= any(one.category for one in reviewed.result.instances)
 
     def photos(self) -> Iterator[Photo]:
         results = self.corrections.results
         for reviewed in (self.corrections.apply(result) for result in results if result.image in self.counts):
             name, size = reviewed.result.image, (reviewed.result.width, reviewed.result.height)
-            specimens = [self._specimen(*pair, size) for pair in enumerate(self._kept(reviewed), 1)]
-            yield Photo(name, results.photo_path(name), size, reviewed.verdict, specimens)
+            specimens = [self._specimen(*pair, size) for pair in self._kept(reviewed)]
+            yield Photo(
+                name, results.photo_path(name), size, reviewed.verdict, specimens, len(reviewed.result.instances)
+            )
 
     def each(self, write: Callable[[Photo], T]) -> Iterator[tuple[Photo, T]]:
         """Call `write` on every photo, on all cores. A photo whose file it cannot read is left out."""
@@ -163,15 +185,23 @@ class Dataset:
             pass
 
     def held_out(self) -> set[str]:
-        """The photos for validation, of which there is one at least, and never all."""
+        """Choose the validation split: a seeded sample of at least one photo, and never all."""
         count = max(round(self.validation * len(self.counts)), self.validation > 0)
         return set(sample(self.counts, min(count, len(self.counts) - 1), self.seed))
 
-    def _kept(self, reviewed: Reviewed) -> list[InstanceResult]:
-        """A person's word stands whatever the score."""
-        return [one for one in reviewed.result.instances if one.label in reviewed.judged or one.score >= self.min_score]
+    def _kept(self, reviewed: Reviewed) -> list[tuple[int, InstanceResult]]:
+        """The objects to export, with their numbers. Those that a person reviewed are kept whatever their score."""
+        return [
+            (number, one)
+            for number, one in enumerate(reviewed.result.instances, 1)
+            if (one.label in reviewed.judged or one.score >= self.min_score) and self._fits_format(one)
+        ]
 
-    def _doubt(self, reviewed: Reviewed) -> str | None:
+    def _fits_format(self, instance: InstanceResult) -> bool:
+        category = self.categories.get(instance.label)
+        return not (self.needs_landmarks and category and not category.names)
+
+    def _reason_to_leave_out(self, reviewed: Reviewed) -> str | None:
         result, kept = reviewed.result, self._kept(reviewed)
         if result.error is not None:
             return f"unreadable: {result.error}"
@@ -179,6 +209,8 @@ class Dataset:
             return "the photo has changed since it was localized"
         if reviewed.verdict == "rejected":
             return "rejected in review"
+        if result.instances and not any(map(self._fits_format, result.instances)):
+            return "its objects have no named landmarks"
         if len(kept) < len(result.instances) and (self.training or not kept):
             return f"an object scores {min(one.score for one in result.instances):.2f}, below the minimum"
         if kept:
@@ -192,14 +224,18 @@ class Dataset:
             raise ToonfitError(f"The results hold a {instance.label!r}, but no model of that name.")
         category = self.categories[instance.label]
         known = {mark.name: (mark.x, mark.y, mark.confidence) for mark in instance.landmarks}
-        table = np.array([known.get(name, (np.nan, np.nan, 0)) for name in category.names], np.float64)
+        table = np.array([known.get(name, (np.nan, np.nan, 0)) for name in category.names], np.float64).reshape(-1, 3)
         landmarks, confidence = table[:, :2], table[:, 2]
         in_frame = ((landmarks >= 0) & (landmarks <= size)).all(axis=1)
         visibility = np.where(in_frame, np.where(confidence >= SURE, 2, 1), 0)
         rings: list[Points] = [np.clip(np.array(ring, np.float64), 0, size) for ring in instance.outline]
-        return Specimen(category, number, instance.score, instance.mirrored, rings, landmarks, confidence, visibility)
+        predicted = instance.category or None, None if instance.category_score is UNSET else instance.category_score
+        return Specimen(
+            category, number, instance.score, instance.mirrored, rings, landmarks, confidence, visibility, *predicted
+        )
 
 
 def with_folders(path: Path) -> Path:
+    """Make the folders above `path`, and return it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path

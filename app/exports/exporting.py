@@ -20,6 +20,7 @@ from toonfit.exports import (
 )
 from toonfit.exports.dataset import Category, Dataset
 from toonfit.exports.scales import read_scales
+from toonfit.io.arguments import path_argument, real_number, whole_number
 from toonfit.io.output_folder import published_folder
 from toonfit.io.paths import StrPath
 from toonfit.io.tables import write_table
@@ -47,6 +48,8 @@ _WRITERS = _TRAINING_SETS | _MEASUREMENTS | {Format.cutouts: cutouts.write, Form
 
 @dataclass(frozen=True)
 class Export:
+    """What `export` wrote, and what it left out."""
+
     folder: Path
     photos: int
     objects: int
@@ -54,6 +57,7 @@ class Export:
     unreadable: list[str]  # a message for each photo that the format needed and could not read
     outdated: list[str]  # photos whose corrections were not used, since the photo or the model is another now
     complete: bool  # False if the run that wrote the results did not finish
+    unnamed: list[str]  # the models whose objects have no landmarks in it, since none was named
 
 
 def export(
@@ -69,26 +73,78 @@ def export(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Export:
-    """Write a results folder in one of the `Format`s, by default to its own exports/FORMAT.
+    """Write a results folder, with its corrections, in another tool's format.
 
-    `scale` is a pixel's length in real units, or a CSV with the columns image and scale. `validation` is the share of
-    photos that YOLO and VOC hold out, chosen by `seed`. `named_only` keeps only the landmarks that a person named.
+    Parameters
+    ----------
+    results : path
+        A results folder, as `run` or `localize` wrote it.
+    format : str
+        "coco", "yolo-detect", "yolo-segment", "yolo-pose", "voc", "labelme", "tps", "csv", "masks", "cutouts" or "svg".
+    output : path, optional
+        The folder to write: new, empty, or an earlier export of this format. By default `results`/exports/`format`.
+    min_score : float, optional
+        Keep the objects that score at least this, and those that were reviewed. It cannot be below the run's own.
+    named_only : bool
+        Keep only the landmarks that a person named. The objects of a model with none have no landmarks.
+    scale : float or path, optional
+        For "tps" and "csv": a pixel's length in real units, or a CSV with the columns image and scale.
+    validation : float
+        For YOLO and VOC: the share of photos to hold out, from 0 to below 1.
+    seed : int
+        Chooses the photos that are held out.
+    jobs : int, optional
+        How many cores to use. By default all.
+    progress : callable, optional
+        Called with the stage's name, the steps done and the steps in all.
+
+    Returns
+    -------
+    Export
+        The folder, how many photos and objects it holds, and each photo that was left out, with the reason.
+
+    Raises
+    ------
+    ToonfitError
+        If an argument is wrong, every photo is left out, a photo has no scale, or the folder holds files that toonfit
+        did not write or that were changed since. The last export then stays as it was.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> done = toonfit.export("out", "csv", "tables", scale=0.05)
+    >>> sorted(path.name for path in done.folder.glob("*.csv"))
+    ['landmarks.csv', 'left-out.csv', 'measurements.csv']
     """
-    if format not in _WRITERS:
+    if not isinstance(format, str) or format not in _WRITERS:
         raise ToonfitError(f"There is no format {format!r}. Choose from: {', '.join(Format)}.")
     if scale is not None and format not in _MEASUREMENTS:
         raise ToonfitError(f"The format {format} is in pixels. Only {' and '.join(_MEASUREMENTS)} take a scale.")
+    seed, validation = whole_number(seed, "The seed"), real_number(validation, "The share for validation")
     if not 0 <= validation < 1:
         raise ToonfitError(f"The share for validation must be from 0 to below 1, not {validation}.")
-    run = open_results(results)
+    run = open_results(path_argument(results, "The results"))
     min_score = _checked_min_score(min_score, run)
     corrections = Corrections(run)
     categories = [Category.of(index, model, named_only) for index, model in enumerate(corrections.models.values())]
+    unnamed = [category.label for category in categories if not category.names]
+    if len(unnamed) == len(categories):
+        raise ToonfitError(f"The model {unnamed[0]!r} has no named landmarks. Name some with learn --landmarks.")
     by_label = {category.label: category for category in categories}
-    path = run.folder / "exports" / format if output is None else Path(output)
+    path = run.folder / "exports" / format if output is None else path_argument(output, "The output")
 
     with workers(jobs) as each:
-        dataset = Dataset(corrections, by_label, min_score, format in _TRAINING_SETS, each, progress, seed, validation)
+        dataset = Dataset(
+            corrections,
+            by_label,
+            min_score,
+            format in _TRAINING_SETS,
+            format == Format.tps,
+            each,
+            progress,
+            seed,
+            validation,
+        )
         dataset.choose()
         _require_photos(dataset)
         if scale is not None:
@@ -97,16 +153,17 @@ def export(
             _WRITERS[format](dataset, folder)
             _require_photos(dataset)
             write_table(folder / LEFT_OUT_FILE, ("image", "reason"), sorted(dataset.left_out.items()))
+            if format.startswith("yolo"):
+                yolo.remove_label_caches(path)
     counts = len(dataset.counts), sum(dataset.counts.values())
-    return Export(path, *counts, dataset.left_out, dataset.unreadable, dataset.outdated, run.manifest.complete)
+    return Export(path, *counts, dataset.left_out, dataset.unreadable, dataset.outdated, run.manifest.complete, unnamed)
 
 
 def _checked_min_score(min_score: float | None, results: Results) -> float:
     floor = results.manifest.settings.min_score
     if min_score is None:
         return 0  # not the floor: stored scores are rounded, and one may lie just under it
-    if not 0 <= min_score <= 1:
-        raise ToonfitError(f"The minimum score must be from 0 to 1, not {min_score}.")
+    min_score = real_number(min_score, "The minimum score", 0, 1)
     if min_score < floor:
         raise ToonfitError(
             f"These results hold no object below {floor:g}. Localize again with --min-score {min_score:g}."

@@ -39,7 +39,9 @@ def _shapes(specimen: Specimen) -> Iterator[dict[str, object]]:
         return {"label": label, "points": where, "group_id": specimen.number, "shape_type": kind, "flags": {}}
 
     for part in specimen.parts:
-        yield shape(specimen.category.label, "polygon", part.polygon())
+        yield shape(specimen.category.label, "polygon", part.polygon()) | {
+            "description": specimen.predicted_class or ""
+        }
     for name, point, visibility in zip(specimen.category.names, specimen.landmarks, specimen.visibility, strict=True):
         if visibility:
             yield shape(name, "point", point[None])

@@ -30,16 +30,23 @@ def write(dataset: Dataset, folder: Path) -> None:
     def rows() -> Iterator[list[object]]:
         for photo, _ in dataset.each(write_photo):
             for one in photo.specimens:
-                yield [photo.name, names[photo.name], one.number, one.category.label, one.score]
+                yield [
+                    photo.name,
+                    names[photo.name],
+                    one.number,
+                    one.category.label,
+                    one.score,
+                    *dataset.class_cells(one),
+                ]
 
-    write_table(folder / "objects.csv", ("image", "mask", "value", "label", "score"), rows())
+    write_table(folder / "objects.csv", ("image", "mask", "value", "label", "score", *dataset.class_columns), rows())
 
 
 def numbered(photo: Photo) -> Ints:
-    """Each pixel's object. Where two overlap, the better one has it."""
+    """Rasterise a label map of object numbers. Where two objects overlap, the earlier one has the pixel."""
     if photo.size[0] * photo.size[1] > MAX_PIXELS:
         raise ToonfitError(f"{photo.name} is over the limit of {MAX_PIXELS // 10**6} megapixels.")
-    numbers: Ints = np.zeros(photo.size[::-1], np.min_scalar_type(len(photo.specimens)))
+    numbers: Ints = np.zeros(photo.size[::-1], np.min_scalar_type(photo.objects))
     for specimen in reversed(photo.specimens):
         low, high = specimen.corners.astype(int)
         window = numbers[low[1] : high[1] + 1, low[0] : high[0] + 1]

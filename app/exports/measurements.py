@@ -21,13 +21,14 @@ _STEP = 1.0  # in those pixels
 
 _OBJECT = ("image", "object", "label")
 _MEASURES = (*_OBJECT, "score", "review", "mirrored", "scale", "area", "perimeter", "length", "centroid_size")
+_PREDICTED = ("category", "category_score")
 _LANDMARKS = (*_OBJECT, "landmark", "x", "y", "confidence", "visible", "on_contour")
 _DERIVED = ("scaled_x", "scaled_y", "procrustes_x", "procrustes_y")
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    write_table(folder / "measurements.csv", _MEASURES, _measures(dataset))
-    write_table(folder / "landmarks.csv", (*_LANDMARKS, *_DERIVED), _landmarks(dataset, _aligned(dataset)))
+    write_table(folder / "measurements.csv", (*_MEASURES, *_PREDICTED), _measures(dataset))
+    write_table(folder / "landmarks.csv", (*_LANDMARKS, *_DERIVED, *_PREDICTED), _landmarks(dataset, _aligned(dataset)))
 
 
 def _measures(dataset: Dataset) -> Iterator[list[object]]:
@@ -36,9 +37,14 @@ def _measures(dataset: Dataset) -> Iterator[list[object]]:
         for one in photo.specimens:
             perimeter = _perimeter(one, _STEP * max(1, max(photo.size) / _TRACED_SIDE))
             length = pdist(cv2.convexHull(np.vstack(one.rings).astype(np.float32))[:, 0]).max(initial=0)
-            sizes = one.area * scale, perimeter, length, centroid_size(one.landmarks)
+            sizes = one.area * scale, perimeter, length, _centroid_size(one)
             about = one.score, photo.verdict, one.mirrored, dataset.scales.get(photo.name)
-            yield [photo.name, one.number, one.category.label, *about, *(_cell(size * scale) for size in sizes)]
+            cells = [_cell(size * scale) for size in sizes]
+            yield [photo.name, one.number, one.category.label, *about, *cells, one.predicted_class, one.predicted_score]
+
+
+def _centroid_size(specimen: Specimen) -> float:
+    return centroid_size(specimen.landmarks) if len(specimen.landmarks) else math.nan
 
 
 def _perimeter(specimen: Specimen, tolerance: float) -> float:
@@ -47,11 +53,11 @@ def _perimeter(specimen: Specimen, tolerance: float) -> float:
 
 
 def _aligned(dataset: Dataset) -> dict[tuple[str, int], Points]:
-    """Each model's specimens are aligned among themselves. One that lacks a landmark takes no part."""
+    """Run generalised Procrustes analysis on each model's specimens, leaving out those that lack a landmark."""
     groups = defaultdict(list)
     for photo in dataset.photos():
         for one in photo.specimens:
-            if centroid_size(one.landmarks) > 0:
+            if _centroid_size(one) > 0:
                 groups[one.category.label].append(((photo.name, one.number), one.landmarks, one.mirrored))
     shapes: dict[tuple[str, int], Points] = {}
     for label, group in groups.items():
@@ -67,10 +73,11 @@ def _landmarks(dataset: Dataset, shapes: Mapping[tuple[str, int], Points]) -> It
             scaled = one.landmarks * dataset.scales.get(photo.name, math.nan)
             shape = shapes.get((photo.name, one.number), one.landmarks * math.nan)
             numbers = np.column_stack([one.landmarks, one.confidence, scaled, shape]).tolist()
-            for place, (name, row) in enumerate(zip(one.category.names, numbers, strict=True)):
+            predicted = one.predicted_class, one.predicted_score
+            for index, (name, row) in enumerate(zip(one.category.names, numbers, strict=True)):
                 x, y, confidence, *derived = map(_cell, row)
-                flags = bool(one.visibility[place] == 2), bool(one.category.on_contour[place])
-                yield [photo.name, one.number, one.category.label, name, x, y, confidence, *flags, *derived]
+                flags = bool(one.visibility[index] == 2), bool(one.category.on_contour[index])
+                yield [photo.name, one.number, one.category.label, name, x, y, confidence, *flags, *derived, *predicted]
 
 
 def _cell(number: float) -> float | None:

@@ -23,6 +23,8 @@ def _drawing(photo: Photo) -> Element:
     for specimen in photo.specimens:
         group = add(root, "g", id=f"object-{specimen.number}")
         add(group, "title", specimen.category.label)
+        if specimen.predicted_class:
+            add(group, "desc", specimen.predicted_class)
         path = "".join(f"M{' '.join(f'{x:.2f},{y:.2f}' for x, y in ring)}Z" for ring in specimen.rings)
         add(group, "path", d=path, fill="#ddd", fill_rule="evenodd", stroke="black", stroke_width=line)
         for name, (x, y), seen in zip(specimen.category.names, specimen.landmarks, specimen.visibility, strict=True):

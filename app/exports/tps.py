@@ -15,7 +15,7 @@ _MISSING = -1  # as tpsDig writes it
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    """Procrustes programs do not reflect, so the file to analyse has the mirrored specimens turned back."""
+    """Write each model's landmarks as photographed, and again unmirrored, since Procrustes programs do not reflect."""
     stems, labels = flat_stems(dataset.counts), label_stems(dataset.categories)
     with ExitStack() as stack:
 
@@ -27,7 +27,7 @@ def write(dataset: Dataset, folder: Path) -> None:
             for specimen in photo.specimens:
                 name = f"{labels[specimen.category.label]}.tps"
                 # A stem has no dot, so this is no other photo's ID.
-                identity = stems[photo.name] + (f".{specimen.number}" if len(photo.specimens) > 1 else "")
+                identity = stems[photo.name] + (f".{specimen.number}" if photo.objects > 1 else "")
                 scale = dataset.scales.get(photo.name)
                 opened(folder / name).write(_record(photo, specimen, identity, scale, specimen.mirrored))
                 opened(folder / "as-photographed" / name).write(_record(photo, specimen, identity, scale, False))
@@ -37,10 +37,21 @@ def _record(photo: Photo, specimen: Specimen, identity: str, scale: float | None
     (width, height), (x, y) = photo.size, specimen.landmarks.T
     points = np.column_stack([width - x if turn_back else x, height - y])  # y runs up
     points[specimen.visibility < 2] = _MISSING
-    image = re.sub(r"[=\x00-\x1f]", "_", photo.name)  # readers take any line with a key and = for that key
-    lines = [f"LM={len(points)}", *(f"{x:.3f} {y:.3f}" for x, y in points), f"IMAGE={image}", f"ID={identity}"]
+    lines = [
+        f"LM={len(points)}",
+        *(f"{x:.3f} {y:.3f}" for x, y in points),
+        f"IMAGE={_value(photo.name)}",
+        f"ID={identity}",
+    ]
     if scale is not None:
         lines.append(f"SCALE={np.format_float_positional(scale, trim='0')}")
-    if turn_back:
-        lines.append("COMMENT=reflected left to right")
+    comments = ["reflected left to right"] if turn_back else []
+    if specimen.predicted_class:
+        comments.append(f"category {_value(specimen.predicted_class)}")
+    if comments:
+        lines.append(f"COMMENT={'; '.join(comments)}")
     return "\n".join(lines) + "\n"
+
+
+def _value(text: str) -> str:
+    return re.sub(r"[=\x00-\x1f]", "_", text)  # readers take any line with a key and = for that key

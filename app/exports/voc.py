@@ -1,5 +1,8 @@
 """Pascal VOC: boxes in the challenge's own folders."""
 
+import json
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -23,6 +26,16 @@ def write(dataset: Dataset, folder: Path) -> None:
     for split, names in {"train": written - held_out, "val": written & held_out, "trainval": set(written)}.items():
         text = "".join(f"{stems[name]}\n" for name in sorted(names))
         with_folders(folder / "ImageSets" / "Main" / f"{split}.txt").write_text(text, "utf-8")
+    _write_label_map(dataset.categories, folder)
+
+
+def _write_label_map(labels: Iterable[str], folder: Path) -> None:
+    """List the classes for Datumaro and CVAT, which otherwise know only the challenge's twenty."""
+    names = list(dict.fromkeys(["background", *labels]))
+    if any(re.search(r"^#|[:\n\r]", name) for name in names):  # labelmap.txt has no way to quote these
+        (folder / "dataset_meta.json").write_text(json.dumps({"labels": names}), "utf-8")
+    else:
+        (folder / "labelmap.txt").write_text("".join(f"{name}:::\n" for name in names), "utf-8")
 
 
 def _annotation(photo: Photo, file_name: str) -> Element:
@@ -45,4 +58,9 @@ def _annotation(photo: Photo, file_name: str) -> Element:
         box = add(element, "bndbox")
         for tag, value in zip(("xmin", "ymin", "xmax", "ymax"), (*first, *last), strict=True):
             add(box, tag, value)
+        attributes = add(element, "attributes")  # CVAT's extension of the format
+        for name, given in specimen.attributes.items():
+            attribute = add(attributes, "attribute")
+            add(attribute, "name", name)
+            add(attribute, "value", given)
     return root

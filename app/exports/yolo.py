@@ -31,6 +31,12 @@ def write_pose(dataset: Dataset, folder: Path) -> None:
     _write(dataset, folder, slots.line, settings | ({"flip_idx": slots.flips} if slots.flips else {}))
 
 
+def remove_label_caches(folder: Path) -> None:
+    """Delete Ultralytics' caches. It checks them against file sizes only, so it would train on the old labels."""
+    for cache in folder.glob("labels/*.cache"):
+        cache.unlink(missing_ok=True)
+
+
 @dataclass(frozen=True)
 class _Slots:
     """Where each class's landmarks lie in the one list of keypoints that all classes share."""
@@ -90,7 +96,7 @@ def _box(specimen: Specimen, size: _Size) -> str:
 
 
 def _polygon(specimen: Specimen, size: _Size) -> str:
-    """YOLO has one polygon to an object, so its parts are joined too."""
+    """Join an object's parts into the one polygon that YOLO allows."""
     return _text(np.ravel(joined([part.polygon() for part in specimen.parts]) / size))
 
 

@@ -24,11 +24,11 @@ def pair_names(
 
     A name may have more or fewer leading folders than the photo's, either slash, and another extension or none. It may
     be a URL, or renamed by Roboflow or Label Studio. The closest spelling wins, and a tie is an error that blames
-    `source`. With `same_folders`, every folder in a name must be one that the photo lies in.
+    `source`. With `same_folders`, every folder in a name must be one that the photo lies in, and none is renamed.
     """
     photos = list(photos)
     paired = _pair_paths(photos, names, source, root, same_folders)
-    return paired | _pair_renamed(photos, names, source, paired)
+    return paired if same_folders else paired | _pair_renamed(photos, names, source, paired)
 
 
 def _pair_paths(
