@@ -2,8 +2,10 @@
 
 import math
 import os
+from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from toonfit.base.errors import ToonfitError
 
@@ -31,3 +33,13 @@ def path_argument(value: object, name: str) -> Path:
     if "\0" in text:
         raise ToonfitError(f"{name} must be a path, not {text!r}.")
     return Path(text)
+
+
+def one_or_many(value: object) -> list[Any]:
+    """The items of a collection, or else the one value, as a list. Text is one value."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def path_list(value: object, name: str) -> list[Path]:
+    """One path or several, as a list of Paths."""
+    return [path_argument(one, name) for one in one_or_many(value)]
