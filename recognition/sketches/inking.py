@@ -20,13 +20,13 @@ def strokes_of(picture: Pixels) -> list[Points]:
     """Skeletonise an RGBA picture's ink into strokes, in no set scale or order. A blank picture has none."""
     read = read_ink(picture)
     ink = _without_specks(read.cover > 0.5)
-    colours = read.image * ink[..., None]
+    colours: Pixels = read.image * ink[..., None]
     if not ink.any():
         return []
     left, top, width, height = cv2.boundingRect(ink.astype(np.uint8))
     size = [max(1, round(side * SIDE / max(width, height))) for side in (width, height)]
-    layers = np.dstack([colours, ink * np.uint8(255)])[top : top + height, left : left + width]
-    layers = cv2.resize(layers, size, interpolation=cv2.INTER_AREA if max(width, height) > SIDE else cv2.INTER_LINEAR)
+    cropped = np.dstack([colours, ink * np.uint8(255)])[top : top + height, left : left + width]
+    layers = cv2.resize(cropped, size, interpolation=cv2.INTER_AREA if max(width, height) > SIDE else cv2.INTER_LINEAR)
     layers = np.pad(layers, ((2, 2), (2, 2), (0, 0)))
     inked = (layers[..., 3] > 63).astype(np.uint8)
     painted = cv2.morphologyEx(inked, cv2.MORPH_OPEN, np.ones((WIDEST_LINE | 1,) * 2, np.uint8))
