@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from toonfit.base.arrays import Affine, Floats, Mask, Points
+from toonfit.base.arrays import Affine, Floats, Ints, Mask, Points
 
 
 def transform(affine: Affine, points: Points) -> Points:
@@ -114,6 +114,13 @@ def fill(rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:
         np.bitwise_xor.at(crossings, (rows, columns), 1)
     inside: Mask = np.bitwise_xor.accumulate(crossings, axis=1)[:, :width] > 0
     return inside
+
+
+def spiral(count: int, reach: float) -> Ints:
+    """Spread whole-pixel offsets over a disc in a sunflower spiral, denser near the middle."""
+    turns = np.arange(count) + 0.5
+    points = reach * (turns / count) ** 0.75 * np.exp(1j * np.pi * (3 - np.sqrt(5)) * turns)
+    return np.asarray(np.rint([points.real, points.imag]).T, np.int64, order="C")
 
 
 def unit(vectors: Floats) -> Floats:

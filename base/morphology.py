@@ -11,6 +11,11 @@ def depth(mask: Mask) -> Floats:
     return np.asarray(cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5), np.float32)
 
 
+def signed_distance(mask: Mask) -> Floats:
+    """Each pixel centre's distance to the mask's border: positive inside."""
+    return np.where(mask, depth(mask) - 0.5, 0.5 - depth(~mask)).astype(np.float32)
+
+
 def grow(mask: Mask, radius: float) -> Mask:
     """Dilate by a disc."""
     return depth(~mask) <= radius

@@ -1,15 +1,13 @@
 """DINOv2 (Oquab et al., 2023) as an ONNX graph over the publisher's weights."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from toonfit.base.arrays import Floats, Pixels
-from toonfit.features.network import FUSED, WEIGHT_LIMIT, Graph, Network
+from toonfit.features.network import FUSED, WEIGHT_LIMIT, Graph, Network, resampling
 from toonfit.features.weights import Checkpoint, Tensors
 
 CHECKPOINTS = {
@@ -68,14 +66,8 @@ class Dinov2:
         if image.shape != (rows * PATCH, columns * PATCH, 3) or image.size == 0:
             raise ValueError(f"expected an RGB image whose sides are multiples of {PATCH}, not shape {image.shape}")
         patches = image.reshape(rows, PATCH, columns, PATCH * 3).swapaxes(1, 2).reshape(rows * columns, -1)
-        return self._network(patches=patches, to_rows=_resampling(rows), to_columns=_resampling(columns))[0]
-
-
-@functools.cache
-def _resampling(size: int) -> Floats:
-    """The matrix that resamples one axis of the trained position grid, bicubically as the publisher does."""
-    identity = np.eye(TRAINED_GRID, dtype=np.float32)
-    return np.asarray(cv2.resize(identity, (TRAINED_GRID, size), interpolation=cv2.INTER_CUBIC), np.float32)
+        to_rows, to_columns = resampling(rows, TRAINED_GRID), resampling(columns, TRAINED_GRID)
+        return self._network(patches=patches, to_rows=to_rows, to_columns=to_columns)[0]
 
 
 def _build(graph: Graph, tensors: Tensors, size: str, blocks: tuple[int, ...], quantized: bool) -> list[str]:

@@ -1,6 +1,7 @@
 """Build an ONNX graph over published weights once, keep it in the cache, and run it on one core."""
 
 import contextlib
+import functools
 import hashlib
 import inspect
 import os
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -86,6 +88,13 @@ def quantize(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.rint(rows / scales[:, None]).astype(np.int8).reshape(weight.shape), scales
 
 
+@functools.cache
+def resampling(size: int, trained: int) -> Floats:
+    """Build the matrix that resamples one axis of a trained position grid, bicubically as the publishers do."""
+    identity = np.eye(trained, dtype=np.float32)
+    return np.asarray(cv2.resize(identity, (trained, size), interpolation=cv2.INTER_CUBIC), np.float32)
+
+
 class Network:
     """A graph ready to run. Each call uses the calling thread alone, so threads may share it and it survives a fork.
 
@@ -115,7 +124,7 @@ def _cache_path(checkpoint: Checkpoint, build: Callable[..., Sequence[str]], set
     key = hashlib.sha256(repr((checkpoint, build.__qualname__, sorted(settings.items()))).encode())
     for module in (__file__, inspect.getfile(build)):
         key.update(Path(module).read_bytes())
-    return cache_directory() / f"{checkpoint.repository.rpartition('/')[2]}-{key.hexdigest()[:16]}.onnx"
+    return cache_directory() / f"{checkpoint.name}-{key.hexdigest()[:16]}.onnx"
 
 
 def _keep(path: Path, content: bytes) -> None:

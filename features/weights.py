@@ -1,6 +1,7 @@
 """Published network weights, from the Hugging Face hub or from a folder that the user names."""
 
 import hashlib
+import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,11 @@ class Checkpoint:
     repository: str
     revision: str
     sha256: str
+    alternative: str = "--features classic needs no weights"  # for a user who cannot get the file
+
+    @property
+    def name(self) -> str:
+        return self.repository.rpartition("/")[2]
 
 
 def local_file(checkpoint: Checkpoint, folder: Path | None) -> Path | None:
@@ -34,7 +40,7 @@ def local_file(checkpoint: Checkpoint, folder: Path | None) -> Path | None:
     if not named:
         return None
     root = Path(named).expanduser()
-    subfolders = (checkpoint.repository, checkpoint.repository.rpartition("/")[2], "")
+    subfolders = (checkpoint.repository, checkpoint.name, "")
     for path in (*(root / subfolder / FILE_NAME for subfolder in subfolders), root):
         if path.is_file():
             return path
@@ -53,8 +59,12 @@ def load_tensors(checkpoint: Checkpoint, path: Path | None) -> Tensors:
 
 
 def _download(checkpoint: Checkpoint) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    cached = try_to_load_from_cache(checkpoint.repository, FILE_NAME, revision=checkpoint.revision)
+    if isinstance(cached, str):  # asked for the file, the hub would make a request all the same
+        return Path(cached)
+    logging.getLogger("toonfit").warning("Downloading the network %s from huggingface.co, once.", checkpoint.repository)
     try:
         return Path(hf_hub_download(checkpoint.repository, FILE_NAME, revision=checkpoint.revision, token=False))
     except Exception as error:  # the hub lets its HTTP library's errors through, and that library changes
@@ -64,6 +74,6 @@ def _download(checkpoint: Checkpoint) -> Path:
 def _unavailable(checkpoint: Checkpoint, cause: str) -> ToonfitError:
     return ToonfitError(
         f"No weights for {checkpoint.repository}: {cause}. Let toonfit download them from huggingface.co, or pass "
-        f"--weights (or set {FOLDER_VARIABLE}) with a folder that holds {FILE_NAME} of revision "
-        f"{checkpoint.revision[:7]}; --features classic needs no weights."
+        f"--weights (or set {FOLDER_VARIABLE}) with a folder that holds {checkpoint.name}/{FILE_NAME} of revision "
+        f"{checkpoint.revision[:7]}; {checkpoint.alternative}."
     )

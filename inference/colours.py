@@ -4,6 +4,7 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Ints
 from toonfit.base.compiled import kernel
+from toonfit.base.geometry import spiral
 
 SAMPLES = 48
 REACH = 30  # pixels: about two cells, which is how far off a coarse outline can be
@@ -12,10 +13,7 @@ DENSITY_FLOOR = 0.01  # the density of a colour that no neighbour has
 SCARCITY = 1.6  # above 1, the side with fewer pixels nearby is favoured, which saves thin parts
 SOFTNESS = 2.5  # in logits. Even a doubtful pixel counts a little as foreground, or a thin leg would have no weight
 
-# A sunflower spiral, denser near the middle.
-_TURNS = np.arange(SAMPLES) + 0.5
-_SPIRAL = REACH * (_TURNS / SAMPLES) ** 0.75 * np.exp(1j * np.pi * (3 - np.sqrt(5)) * _TURNS)
-_OFFSETS = np.rint(np.column_stack([_SPIRAL.real, _SPIRAL.imag])).astype(np.int64)
+_OFFSETS = spiral(SAMPLES, REACH)
 
 
 def colour_logits(planes: Floats, pixel_logits: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What localization finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toonfit.base.arrays import Floats, Points
 
@@ -17,6 +17,10 @@ class Instance:
     outline: tuple[Points, ...]  # rings, filled by the even-odd rule
     landmarks: Points  # in the model's order
     confidence: Floats  # 0 to 1 for each landmark
+
+    def scaled(self, scale: tuple[float, float]) -> "Instance":
+        """Convert to the pixels of a picture that is this many times as wide and as high."""
+        return replace(self, outline=tuple(ring * scale for ring in self.outline), landmarks=self.landmarks * scale)
 
 
 @dataclass(frozen=True)

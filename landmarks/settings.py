@@ -41,6 +41,7 @@ class MethodSettings:
     seeks_neighbours: bool  # whether foreground beyond the landmarks is tested for a second instance
     keeps_protrusions: bool  # whether it is otherwise the object's own, once photos have trained the template
     refines_outline: bool  # by a graph cut; otherwise the outline is the polygon through the landmarks
+    traces_edges: bool  # whether the edge network then outlines each instance again
 
 
 DEEP = MethodSettings(
@@ -67,6 +68,7 @@ DEEP = MethodSettings(
     seeks_neighbours=True,
     keeps_protrusions=True,
     refines_outline=True,
+    traces_edges=True,
 )
 
 # Edges and colours tell what stands out, not what kind of object it is. So similarity counts for nothing, and the one
@@ -93,6 +95,7 @@ CLASSIC = replace(
     colour_weight=1.4,  # they already hold colour
     seeks_neighbours=False,
     keeps_protrusions=False,
+    traces_edges=False,  # nothing is downloaded
 )
 
 DEFAULT_SETTINGS: dict[FeatureKind, MethodSettings] = {"deep": DEEP, "classic": CLASSIC}

@@ -72,6 +72,18 @@ def test_without_weights_one_line_names_the_ways_out(cache):
         recovered_weight(None)
 
 
+def test_a_download_is_announced(cache, caplog):
+    with pytest.raises(ToonfitError):
+        recovered_weight(None)
+    assert "Downloading the network maker/tiny" in caplog.text
+
+
+def test_weights_in_the_hubs_cache_need_no_request(folder, monkeypatch, caplog):
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: str(folder / "model.safetensors"))
+    assert np.array_equal(recovered_weight(None), WEIGHT)
+    assert not caplog.text
+
+
 def test_a_wrong_folder_is_named_even_if_the_graph_is_cached(folder):
     recovered_weight(folder)
     with pytest.raises(ToonfitError, match=r"no model\.safetensors in .*typo"):

@@ -1,26 +1,36 @@
 """Searching one photo, and giving what was found in the pixels of its file."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from toonfit.base.arrays import Points
+from toonfit.base.arrays import Floats, Points
+from toonfit.features.edge_tracer import EdgeTracer, open_tracer
 from toonfit.features.maps import Extractor
+from toonfit.features.views import sample
+from toonfit.inference.edges import trace_edges
 from toonfit.inference.instance import Instance
 from toonfit.inference.scene import SCENE_SIDE, Scene
 from toonfit.inference.search import find_instances
-from toonfit.io.images import Picture, Source, read_photo
+from toonfit.io.images import HUGE_PIXELS, Picture, Source, read_photo
+from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
 from toonfit.progress import Notify
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult, Settings
 
-OUTLINE_TOLERANCE = 0.3  # pixels of the searched image by which dropping a point may move an outline
+OUTLINE_TOLERANCE = 0.25  # pixels of the photo by which dropping a point may move an outline
+
+_one_huge_photo = threading.Lock()  # so that memory does not grow with --jobs
 
 
 def prepare(models: Sequence[Model], settings: Settings, weights: Path | None, notify: Notify) -> None:
     """Open what the search needs besides the feature extractor, before the first photo."""
+    _tracer_for(models, settings, weights)
 
 
 def search_photo(
@@ -30,21 +40,36 @@ def search_photo(
     picture = read_photo(source, SCENE_SIDE)
     scene = Scene(name, picture.pixels, extractor)
     finding = find_instances(scene, models, min_score=settings.min_score, max_instances=settings.max_instances)
-    records = (_record(found, models[found.model], picture) for found in finding.instances)
-    instances = [record for record in records if record]
-    return PhotoResult(name, picture.width, picture.height, _share(finding.score, 4), None, instances), picture
+    instances = [instance.scaled(picture.scale) for instance in finding.instances]
+    if instances and not settings.fast:
+        with _one_huge_photo if picture.width * picture.height > HUGE_PIXELS else nullcontext():
+            image = picture.pixels if picture.scale == (1, 1) else read_photo(source).pixels
+            foregrounds = [partial(_foreground_at, scene, model, picture.scale) for model in models]
+            instances = trace_edges(image, instances, models, foregrounds, _tracer_for(models, settings, weights))
+            del image
+    records = (_record(instance, models[instance.model], picture) for instance in instances)
+    kept = [record for record in records if record]
+    return PhotoResult(name, picture.width, picture.height, _share(finding.score, 4), None, kept), picture
+
+
+def _tracer_for(models: Sequence[Model], settings: Settings, weights: Path | None) -> EdgeTracer | None:
+    return open_tracer(weights) if models[0].settings.traces_edges and not settings.fast else None
+
+
+def _foreground_at(scene: Scene, model: Model, scale: tuple[float, float], points: Points) -> Floats:
+    overview = scene.overview()
+    return sample(respond(overview, model.coarse)[1], PARTS * overview.window.from_image(points / scale))
 
 
 def _record(instance: Instance, model: Model, picture: Picture) -> InstanceResult | None:
-    """An instance in the full-size photo's pixels, rounded to what its accuracy supports."""
-    size = picture.width, picture.height
+    """Convert an instance to its record, rounded to what its accuracy supports."""
     simple = (_simplified(ring) for ring in instance.outline)
-    rings = [np.clip(ring * picture.scale, 0, size).round(1) for ring in simple if len(ring) >= 3]
+    rings = [np.clip(ring, 0, (picture.width, picture.height)).round(1) for ring in simple if len(ring) >= 3]
     if not rings:
         return None
     corners = np.vstack(rings)
     left, top, width, height = np.round([*corners.min(axis=0), *np.ptp(corners, axis=0)], 1).tolist()
-    points = np.multiply(instance.landmarks, picture.scale, dtype=float).round(2).tolist()
+    points = instance.landmarks.astype(float).round(2).tolist()
     marks = zip(model.names, points, instance.confidence.tolist(), model.on_contour.tolist(), strict=True)
     return InstanceResult(
         model.label,
