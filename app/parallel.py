@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,9 +38,9 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 @contextmanager
 def workers(jobs: int | None = None) -> Iterator[MapFn]:
     """A lazy, ordered `map` over `jobs` threads, by default one for each core. Its jobs must not call it."""
-    if jobs is not None and jobs < 1:
-        raise ToonfitError(f"jobs must be at least 1, not {jobs}.")
-    count = jobs or usable_cores()
+    if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
+        raise ToonfitError(f"jobs must be a whole number, at least 1, not {jobs!r}.")
+    count = int(jobs or usable_cores())
     pool = ThreadPoolExecutor(count, "toonfit")
 
     def map_fn(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:

@@ -21,10 +21,18 @@ def tracked(items: Iterable[T], progress: Progress, stage: str, total: int, done
 
 
 class Note(NamedTuple):
-    """Something that the user should know, in one line."""
+    """Something that the user should know, in one line.
+
+    Attributes
+    ----------
+    text : str
+        The message.
+    unreadable : bool
+        Whether it tells of an input that had to be skipped.
+    """
 
     text: str
-    unreadable: bool = False  # it tells of an input that had to be skipped
+    unreadable: bool = False
 
 
 Notify: TypeAlias = Callable[[Note], None]

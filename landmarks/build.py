@@ -1,5 +1,6 @@
 """Phase I: a model from drawings."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 from toonfit.base.errors import ToonfitError
 from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
-from toonfit.landmarks.appearance.augmentation import augment_figures, positional_covariance
+from toonfit.landmarks.appearance.augmentation import AugmentedViews, augment_figures, positional_covariance
 from toonfit.landmarks.appearance.presence import presence_from_drawings
 from toonfit.landmarks.appearance.templates import solve
 from toonfit.landmarks.appearance.training import training_sample, training_statistics
@@ -19,7 +20,8 @@ from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Example, Freedom, Model
 from toonfit.landmarks.outliers import find_outliers
 from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
-from toonfit.landmarks.shape.layout import lay_out
+from toonfit.landmarks.shape.inheritance import inherit_layout
+from toonfit.landmarks.shape.layout import Layout, lay_out
 from toonfit.landmarks.shape.named_points import Marks, refine_marks
 from toonfit.landmarks.shape.prior import learn_shape
 
@@ -33,12 +35,16 @@ def build_model(
     *,
     points: Marks = MappingProxyType({}),
     freedom: Freedom = Freedom(),  # noqa: B008
+    like: Model | None = None,
+    named: Sequence[str] = (),
     settings: MethodSettings | None = None,
     map_fn: MapFn = map,
 ) -> Model:
     """Correspond the figures' outlines, select landmarks, and learn their shape and templates.
 
-    `points` are named points by figure name, in the pixels of its file. They become landmarks too.
+    `points` are named points by figure name, in the pixels of its file. They become landmarks too, in the order
+    of `named` and then as they come. Given a model `like`, its numbered landmarks keep their meaning, and so do those
+    of its named points that are in `named`.
     """
     if not figures:
         raise ToonfitError("There is no drawing to learn from.")
@@ -47,9 +53,17 @@ def build_model(
     outlier = find_outliers(figures, augmented) & [not points.get(figure.name) for figure in figures]
     kept, views = list(compress(figures, ~outlier)), list(compress(augmented, ~outlier))
 
-    layout = lay_out(kept, views, points)
+    def augment(figure: Figure) -> AugmentedViews:
+        return augment_figures([figure], extractor, settings, map_fn)[0]
+
+    own_names = {figure.name for figure in kept}
+    wanted = list(dict.fromkeys([*named, *(name for on in points if on in own_names for name in points[on])]))
+    inherited = like and inherit_layout(like, kept, views, points, wanted, augment)
+    layout, anew = inherited or (lay_out(kept, views, points), wanted)
+    to_find = {on: {name: at for name, at in own.items() if name in anew} for on, own in points.items()}
     positional = positional_covariance(extractor, settings, map_fn)
-    examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, points, positional)
+    examples = refine_marks(layout.examples, views, layout.names, layout.on_contour, to_find, positional)
+    examples = [replace(one, marked=tuple(points.get(one.figure.name, ()))) for one in examples]
     samples = list(map(training_sample, examples, views))
     statistics = training_statistics(samples, layout.flip_order, map_fn)
     coarse, fine = map_fn(partial(solve, positional=positional), [statistics.coarse, statistics.fine])
@@ -72,5 +86,18 @@ def build_model(
         coarse=coarse,
         fine=fine,
         presence=presence_from_drawings(settings, samples, kept),
+        layout=_layout_id(layout, like if inherited else None),
+        named_order=tuple(name for name in wanted if name in compress(layout.names, layout.named)),
         custom_settings=custom_settings,
     )
+
+
+def _layout_id(layout: Layout, parent: Model | None) -> str:
+    if parent and parent.names == layout.names:
+        return parent.layout
+    digest = hashlib.sha256(repr(layout.names).encode())
+    if parent:
+        return f"{parent.numbering}+{digest.hexdigest()[:8]}"
+    for example in layout.examples:
+        digest.update(example.figure.mask.tobytes() + np.rint(example.landmarks).astype(np.int32).tobytes())
+    return digest.hexdigest()[:16]

@@ -21,6 +21,7 @@ class Figure:
     to_source: Affine  # from `image` to the full-size upright file
     drawn: bool  # a drawing, not a photo
     note: str = ""  # anything that the user should know about how it was read
+    content: str = ""  # the content id of its file, if that is known
 
 
 def sketchiness(figures: Sequence[Figure]) -> float:

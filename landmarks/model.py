@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toonfit.base.arrays import Floats, Ints, Mask, Points
+from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
@@ -20,7 +20,26 @@ class Example:
     mirrored: bool
     used: bool = True
     score: float = 1.0
-    chosen: bool = False  # by phase II, which replaces it when it runs again
+    chosen: bool = False  # by phase II
+    marked: tuple[str, ...] = ()  # the landmarks that a person placed on it; the others are estimates
+    verified: bool = False  # a person said that this photo shows the object
+    reviewed: bool = False  # and said so in review, where they can take it back
+
+    @property
+    def has_landmarks(self) -> bool:
+        """An outlier has none, nor has a drawing that was left out before it was ever learned from."""
+        return bool(self.landmarks.any())
+
+
+@dataclass(frozen=True)
+class NegativeExample:
+    """A photo that a person said does not show the object."""
+
+    name: str
+    content: str
+    image: Pixels  # the whole photo, reduced
+    used: bool = True
+    reviewed: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,18 @@ class Presence:
 
 @dataclass(frozen=True)
 class Model:
+    """A learned class: its landmarks, shape prior, templates, and the examples that they were learned from.
+
+    Get one from `learn` or `load_model`, and see into it with `inspect`. Models pickle.
+
+    Attributes
+    ----------
+    label : str
+        The class's name, which its instances carry.
+    names : tuple of str
+        The landmarks, in the order of every instance.
+    """
+
     label: str
     features: FeatureSpec
     names: tuple[str, ...]
@@ -75,6 +106,11 @@ class Model:
     coarse: Templates  # for a whole photo, where the object has any size and angle
     fine: Templates  # for a close-up, where it is upright and fills the view
     presence: Presence
+    layout: str = ""  # an id of the landmarks and their order: the numbering's id, and after a + any later change
+    named_order: tuple[str, ...] = ()  # the named points, in the order in which the user gave them
+    negatives: tuple[NegativeExample, ...] = ()
+    automatic: bool = True  # False once it was told to learn from accepted photos only
+    photos_removed: bool = False  # it learned from photos that it no longer holds
     custom_settings: MethodSettings | None = None  # for experiments; a model file does not keep them
 
     @property
@@ -83,7 +119,22 @@ class Model:
 
     @property
     def knows_photos(self) -> bool:
-        return any(example.chosen for example in self.examples)
+        return self.photos_removed or any(example.chosen for example in self.examples)
+
+    @property
+    def drawings(self) -> tuple[Example, ...]:
+        """The examples of phase I, used or not."""
+        return tuple(example for example in self.examples if not example.chosen)
+
+    @property
+    def photos(self) -> tuple[Example, ...]:
+        """The examples of phase II, used or not."""
+        return tuple(example for example in self.examples if example.chosen)
+
+    @property
+    def numbering(self) -> str:
+        """An id that two models share only if each numbered landmark means the same point in both."""
+        return self.layout.partition("+")[0]
 
     @property
     def mirrors(self) -> bool:

@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 from types import SimpleNamespace
 
-import msgspec
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from scenery import damaged
 
 from toonfit import ToonfitError
@@ -31,10 +30,9 @@ def mask_of(*boxes):
     return mask
 
 
-def model(label, names=NAMES, flip_order=None, drawing=0):
+def model(label, names=NAMES, flip_order=None, layout=None):
     """The fields of a model that describe its landmarks."""
     on_contour = np.array([name.startswith("contour") for name in names])
-    figure = SimpleNamespace(drawn=True, mask=np.arange(9) == drawing)
     return SimpleNamespace(
         label=label,
         names=names,
@@ -43,7 +41,9 @@ def model(label, names=NAMES, flip_order=None, drawing=0):
         flip_order=np.array(flip_order or range(len(names))),
         shape=SimpleNamespace(mean=LAYOUT[: len(names)]),
         features=SimpleNamespace(kind="classic"),
-        examples=(SimpleNamespace(used=True, figure=figure),),
+        named_order=tuple(name for name in names if not name.startswith("contour")),
+        layout=layout or label,
+        numbering=layout or label,
     )
 
 
@@ -59,7 +59,9 @@ def instance(*boxes, label="kite", score=0.9, mirrored=False, names=NAMES, chang
 
 def photo(name, *instances, score=None, error=None):
     score = max((one.score for one in instances), default=0.1) if score is None else score
-    return PhotoResult(name, *((0, 0) if error else (WIDTH, HEIGHT)), score, error, list(instances))
+    return PhotoResult(
+        name, *((0, 0) if error else (WIDTH, HEIGHT)), score, error, list(instances), content=f"of {name}"
+    )
 
 
 def pixels():
@@ -78,15 +80,16 @@ def write_results(root: Path, monkeypatch, photos, models=None):
     out = root / "out"
     out.mkdir(exist_ok=True)
     manifest = Manifest(
-        version=1,
+        version=2,
         toonfit="0",
         photos=str(root / "photos"),
         photos_from_here="../photos",
         settings=Settings(0.5, None),
+        searched=Settings(0.5, None),
         models=[ModelCopy(one.label, "models/model.toonfit", "") for one in models],
         complete=True,
     )
-    (out / results.MANIFEST_FILE).write_bytes(msgspec.json.encode(manifest))
+    results.write_manifest(out, manifest)
     (out / results.RESULTS_FILE).write_bytes(b"".join(map(results.encode_result, photos)))
     return out
 
@@ -113,3 +116,14 @@ def refusals(path: Path, use, count: int = 150) -> int:
             assert str(path.parent) in str(error)
             refused += 1
     return refused
+
+
+def retag(path, orientation=None):
+    """Give a JPEG a keyword, and perhaps an orientation, as a photo manager does: its picture data stays."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.ImageDescription] = f"keyword {path.stat().st_mtime_ns}"
+    if orientation:
+        exif[ExifTags.Base.Orientation] = orientation
+    data, tags = path.read_bytes(), exif.tobytes()
+    rest = data[4 + int.from_bytes(data[4:6]) :] if data[2:4] == b"\xff\xe1" else data[2:]
+    path.write_bytes(b"\xff\xd8\xff\xe1" + (len(tags) + 2).to_bytes(2) + tags + rest)

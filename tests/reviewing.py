@@ -31,8 +31,6 @@ def run_folder(root, model):
 
 def copy_of(out, root):
     shutil.copytree(out.parent, root, dirs_exist_ok=True)
-    manifest = json.loads((root / "out" / "manifest.json").read_text())
-    (root / "out" / "manifest.json").write_text(json.dumps(manifest | {"photos": str(root / "photos")}))
     return root / "out"
 
 
@@ -51,7 +49,7 @@ def multiplied(out, count, doubtful, stretched):
             places = zip(one.landmarks, moved.round(2).tolist(), strict=True)
             marks = [replace(mark, x=x, y=y, confidence=0.8) for mark, (x, y) in places]
             copy = replace(one, landmarks=marks, score=0.1 if name == doubtful else random.uniform(0.5, 1))
-            file.write(encode_result(replace(first, image=name, instances=[copy], stamp="")))
+            file.write(encode_result(replace(first, image=name, instances=[copy], stamp="", content=name)))
     for name in (doubtful, stretched):
         os.link(out.parent / "photos" / first.image, out.parent / "photos" / name)
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from toonfit import ToonfitError, open_results
 from toonfit.exports.exporting import export
+from toonfit.io.identity import identify
 from toonfit.store.corrections import CORRECTIONS_FILE, Corrections
 
 BOX, MOVED, FIXED = (10, 20, 50, 60), (12, 22, 52, 62), (8, 18, 54, 60)
@@ -46,9 +47,9 @@ def test_undo_walks_back_through_every_step_also_after_reopening(run):
     corrections.record(A, "accepted")
     corrections.record(B, "rejected")
     corrections.record(A, "absent")
-    corrections.clear(B.image)
-    assert corrections.images() == [A.image]
-    states = [(run().undo(), verdicts(corrections)) for _ in range(5)]
+    corrections.clear(B)
+    assert verdicts(corrections) == ["absent", None]
+    states = [((run().undo() or [None])[0], verdicts(corrections)) for _ in range(5)]
     assert states == [
         (B.image, ["absent", "rejected"]),
         (A.image, ["accepted", "rejected"]),
@@ -82,13 +83,14 @@ def test_two_reviewers_at_once_lose_nothing(run):
 
 def test_a_changed_photo_is_noticed_but_a_copied_or_missing_one_is_not(run, tmp_path):
     corrections, path = run(), tmp_path / "photos" / A.image
-    corrections.record(A, "absent")
+    seen = replace(A, **identify(path)._asdict())
+    corrections.record(seen, "absent")
     os.utime(path, (1, 1))
-    assert corrections.apply(A).verdict == "absent"
+    assert corrections.apply(seen).verdict == "absent"
     Image.open(path).rotate(180).save(path)
-    assert (corrections.apply(A).outdated, corrections.apply(A).result) == (True, A)
+    assert (corrections.apply(seen).outdated, corrections.apply(seen).result) == (True, seen)
     path.unlink()
-    assert corrections.apply(A).verdict == "absent"
+    assert corrections.apply(seen).verdict == "absent"
 
 
 def test_a_landmark_named_later_joins_a_corrected_instance(run):
@@ -100,7 +102,7 @@ def test_a_landmark_named_later_joins_a_corrected_instance(run):
 
 def test_numbered_landmarks_of_other_drawings_are_not_mixed_in(run):
     run().record(A, "corrected", [instance(FIXED)])
-    relearned = run(models=[model("kite", drawing=1)])
+    relearned = run(models=[model("kite", layout="another")])
     [kept] = relearned.apply(A).result.instances
     assert kept.outline == instance(FIXED).outline
     assert kept.landmarks == A.instances[0].landmarks[:4] + instance(FIXED).landmarks[4:]
@@ -142,11 +144,11 @@ def test_damaged_corrections_get_one_line(run):
 
 
 def test_the_first_version_still_opens_and_a_newer_one_is_refused(run, tmp_path):
-    run()
+    run(models=[model("kite", layout="53aa41febd3274e0")])
     shutil.rmtree(tmp_path / "photos")  # another Pillow may write other bytes
     path = shutil.copy(Path(__file__).parent / "stored" / "corrections-1.jsonl", tmp_path / "out" / CORRECTIONS_FILE)
     first, second = Corrections(open_results(tmp_path / "out"))
     assert (first.verdict, first.result.instances, second.verdict) == ("corrected", [instance(FIXED)], "absent")
-    path.write_text('{"version": 2}')
+    path.write_text('{"version": 99}')
     with pytest.raises(ToonfitError, match="newer toonfit"):
         run()

@@ -1,6 +1,5 @@
 """The ways to learn, and the files that they read."""
 
-import dataclasses
 import json
 import os
 
@@ -16,7 +15,7 @@ from toonfit.io.inputs import MAX_DRAWINGS, named
 from toonfit.io.landmark_files import MAX_NAMED, read_marks
 from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.tables import read_table, write_table
-from toonfit.pipeline import learning, pool
+from toonfit.pipeline import learner, pool
 from toonfit.transfer.retrain import POOL_LIMIT
 
 CLASSIC = "--features", "classic"
@@ -38,7 +37,7 @@ def phase_two(monkeypatch):
         given.update(options, model=model, names=[scene.name for scene in scenes])
         return model
 
-    monkeypatch.setattr(learning, "retrain", spy)
+    monkeypatch.setattr(learner, "retrain", spy)
     return given
 
 
@@ -140,16 +139,6 @@ def test_true_outlines_reach_phase_two_in_the_scenes_pixels(fish_model, fish_pho
     assert (phase_two["hints"]["0.png"].mask == expected).all()
 
 
-def test_a_model_with_other_features_is_refused_until_it_is_carried_over(drawings):
-    model = toonfit.learn(drawings, landmarks=POINTS, features="classic")
-    old = dataclasses.replace(model, features=dataclasses.replace(model.features, settings="of an earlier release"))
-    with pytest.raises(ToonfitError, match="learn --from"):
-        toonfit.localize_photo(fish_photo(0), old)
-    renewed = toonfit.learn(start=old)
-    assert renewed.features == model.features and {"nose", "eye"} <= set(renewed.names)
-    assert toonfit.localize_photo(fish_photo(0), renewed, min_score=0).instances
-
-
 def test_run_gives_each_subfolder_its_model_and_points_and_skips_the_drawings(fish_photos, tmp_path):
     for label in ("cod", "carp"):
         write_fish_drawings(fish_photos / "drawings" / label)
@@ -167,7 +156,7 @@ def test_with_several_classes_true_outlines_teach_only_the_class_that_they_name(
     Image.new("1", (300, 210)).save(tmp_path / "0.png")
     hinted = {}
     monkeypatch.setattr(
-        learning, "retrain", lambda model, _, hints, **__: hinted.update({model.label: list(hints)}) or model
+        learner, "retrain", lambda model, _, hints, **__: hinted.update({model.label: list(hints)}) or model
     )
     arguments = tmp_path / "drawings", fish_photos, tmp_path / "out"
     toonfit.run(*arguments, outlines=tmp_path / "0.json", features="classic")

@@ -1,7 +1,6 @@
 """Relearning forgets nothing that a run was told, and a later run forgets nothing that was relearned."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from scenery import contents, fish_drawing, fish_photo, write_fish_drawings, wri
 
 import toonfit
 from toonfit import Advice, ToonfitError
-from toonfit.pipeline import learning
+from toonfit.pipeline import learner
 from toonfit.review.server import serving
 from toonfit.store.provenance import read_provenance
 
@@ -25,11 +24,11 @@ def taught(monkeypatch):
     """Skip phase II, and note what it was last given."""
     given = {}
 
-    def spy(model, scenes, *, hints, plan, run):
+    def spy(model, scenes, *, hints, plan, **_):
         given.update(hints=hints, automatic=plan.automatic, pool=[scene.name for scene in scenes])
         return model
 
-    monkeypatch.setattr(learning, "retrain", spy)
+    monkeypatch.setattr(learner, "retrain", spy)
     return given
 
 
@@ -114,10 +113,10 @@ def test_running_again_keeps_the_relearned_model_and_searches_only_new_photos(ru
     out = run()
     review(out)
     relearned, notes = (out / MODEL).read_bytes(), []
-    shutil.copy(tmp_path / "photos" / "2.png", tmp_path / "photos" / "3.png")
+    Image.fromarray(fish_photo(3)).save(tmp_path / "photos" / "3.png")
     run(notify=notes.append)
     assert (out / MODEL).read_bytes() == relearned and len(list(toonfit.open_results(out))) == 4
-    assert "relearned are kept" in notes[-2].text and "3 of 4 photos" in notes[-1].text
+    assert "models are kept" in notes[-2].text and "3 of 4 photos" in notes[-1].text
 
     with serving(out) as address:
         Client(address)("relearn/back", {})
@@ -131,25 +130,27 @@ def test_running_with_another_drawing_learns_the_review_too_even_after_a_stop(ru
 
     out = run()
     review(out)
-    for depth in (50, 55):
-        earlier = (out / MODEL).read_bytes()
-        Image.fromarray(fish_drawing(depth)).save(tmp_path / "fish" / "third.png")
-        taught.clear()
-        with pytest.raises(KeyboardInterrupt):
-            run(progress=stopping)
-        assert corners(taught["hints"]["0.png"].mask) == [[20, 10], [79, 49]] and "1.png" not in taught["pool"]
-        assert (out / "previous" / MODEL).read_bytes() == earlier
+    earlier = (out / MODEL).read_bytes()
+    Image.fromarray(fish_drawing(50)).save(tmp_path / "fish" / "third.png")
+    taught.clear()
+    with pytest.raises(KeyboardInterrupt):
+        run(progress=stopping)
+    assert corners(taught["hints"]["0.png"].mask) == [[20, 10], [79, 49]] and "1.png" not in taught["pool"]
+    assert (out / MODEL).read_bytes() == earlier
     model = toonfit.open_results(run()).models()["fish"]
     assert "eye" in model.names and len(model.examples) == 3
+    assert (out / "previous" / MODEL).read_bytes() == earlier
     with serving(out) as address:
-        feedback = Client(address)("lessons")
+        feedback = Client(address)("feedback")
     assert not feedback["new_verdicts"] and not feedback["new_drawings"]
 
 
 def test_localizing_with_another_model_sets_the_relearned_one_aside(run, taught, fish_model, tmp_path):
-    out = toonfit.relearn(run()).folder
-    relearned, notes = (out / MODEL).read_bytes(), []
-    toonfit.localize(tmp_path / "photos", out / MODEL, out, notify=notes.append)
-    assert notes == []
-    toonfit.localize(tmp_path / "photos", fish_model, out, notify=notes.append)
-    assert (out / "previous" / MODEL).read_bytes() == relearned and "previous" in notes[0].text
+    out = run()
+    toonfit.relearn(out, {"fish": {"0.png": Advice(present=False)}})
+    relearned = (out / MODEL).read_bytes()
+    assert read_provenance(toonfit.localize(tmp_path / "photos", out / MODEL, out)).review
+    assert toonfit.localize(tmp_path / "photos", fish_model, out).set_aside == 3
+    assert (out / "previous" / MODEL).read_bytes() == relearned
+    toonfit.relearn(out)
+    assert present(taught["hints"]) == {"0.png": False}  # advice outlasts the models

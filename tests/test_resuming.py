@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -35,7 +36,7 @@ def searched(monkeypatch):
 
 def assert_as_if_fresh(out, photos, model, **settings):
     fresh = toonfit.localize(photos, model, out.with_name("fresh"), **settings).folder
-    assert contents(out) == contents(fresh)
+    assert {name: data for name, data in contents(out).items() if name.parts[0] != "previous"} == contents(fresh)
 
 
 def lines_in(out):
@@ -50,10 +51,11 @@ def test_only_new_changed_and_failed_photos_are_searched_again(fish_photos, fish
     searched.clear()
     for name in ("0a.png", "0b.png", "1.png"):
         Image.fromarray(fish_photo(9)).save(fish_photos / name)
+    gone = next(result for result in toonfit.open_results(tmp_path / "out") if result.image == "2.png")
     (fish_photos / "2.png").unlink()
     toonfit.localize(fish_photos, fish_model, tmp_path / "out")
     assert sorted(searched) == ["0a.png", "0b.png", "1.png"]
-    assert not (tmp_path / "out" / thumbnail_of("2.png")).exists()
+    assert not (tmp_path / "out" / thumbnail_of(gone)).exists()
     assert_as_if_fresh(tmp_path / "out", fish_photos, fish_model)
 
 
@@ -67,12 +69,15 @@ def test_a_photo_replaced_with_its_size_and_time_kept_is_searched_again(fish_mod
     assert searched == ["a.bmp", "a.bmp"]
 
 
-@pytest.mark.parametrize("change", ["model", "min_score", "max_instances"])
-def test_another_model_or_setting_replaces_all_results_at_once(fish_photos, fish_model, tmp_path, change):
+@pytest.mark.parametrize("change", ["model", "min_score", "fast"])
+def test_results_stand_until_those_of_another_model_or_setting_are_whole(
+    fish_photos, fish_model, tmp_path, searched, change
+):
     out = toonfit.localize(fish_photos, fish_model, tmp_path / "out").folder
     (out / CORRECTIONS_FILE).write_text("a day's work")
     model = dataclasses.replace(fish_model, symmetric=not fish_model.symmetric) if change == "model" else fish_model
-    settings = {} if change == "model" else {change: 1}
+    settings = {"model": {}, "min_score": {"min_score": 0}, "fast": {"fast": True}}[change]
+    before = contents(out)
 
     def stop(stage, done, total):
         if done == 1:
@@ -80,8 +85,11 @@ def test_another_model_or_setting_replaces_all_results_at_once(fish_photos, fish
 
     with pytest.raises(KeyboardInterrupt):
         toonfit.localize(fish_photos, model, out, progress=stop, **settings)
-    assert lines_in(out) == 1 and not toonfit.open_results(out).manifest.complete
-    toonfit.localize(fish_photos, model, out, **settings)
+    assert before.items() <= contents(out).items()
+    searched.clear()
+    assert toonfit.localize(fish_photos, model, out, **settings).set_aside == 4
+    assert sorted(searched) == ["1.png", "2.png", "3.png"]
+    assert (out / "previous/results.jsonl").read_bytes() == before[Path("results.jsonl")]
     assert (out / CORRECTIONS_FILE).read_text() == "a day's work"
     (out / CORRECTIONS_FILE).unlink()
     assert_as_if_fresh(out, fish_photos, model, **settings)
@@ -167,6 +175,6 @@ def test_results_that_moved_with_their_photos_still_find_them(fish_model, tmp_pa
     assert results.photo_path("0.png").is_file() and list(results.models()) == ["fish"]
 
 
-def test_run_continues_too_since_it_learns_the_same_model(demo_results, searched):
+def test_run_continues_too(demo_results, searched):
     toonfit.demo(demo_results.folder, jobs=1)
     assert not searched

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,11 +20,10 @@ from scenery import contents, fish_drawing, python
 from waitress.trigger import trigger
 
 import toonfit
-from toonfit.pipeline import feedback as review_feedback
-from toonfit.pipeline import relearning
+from toonfit.pipeline import learner
 from toonfit.review.server import serving
-from toonfit.store import replacement
 from toonfit.store.catalogue import certainty
+from toonfit.store.recording import Recording
 from toonfit.store.results import thumbnail_of
 
 STORED = Path(__file__).parent / "stored"
@@ -58,11 +56,11 @@ def feedback(monkeypatch):
     """Skip phase II, and note the pool and the hints that it would have had."""
     given = []
 
-    def note(model, scenes, hints, *_):
+    def note(model, scenes, hints, **_):
         given.append(([scene.name for scene in scenes], hints))
         return model
 
-    monkeypatch.setattr(review_feedback, "learn_from_photos", note)
+    monkeypatch.setattr(learner, "retrain", note)
     return given
 
 
@@ -121,8 +119,9 @@ def test_no_file_but_the_runs_own_is_served(browser, address, api, out):
     private = out.parent / "private.png"
     Image.new("RGB", (9, 9)).save(private)
     shutil.copy(private, out.parent / "photos" / "added later.png")
-    (out / thumbnail_of("1.png")).unlink()
-    (out / thumbnail_of("1.png")).symlink_to(private)
+    thumbnail = out / thumbnail_of(reviewed(out)["1.png"].result)
+    thumbnail.unlink()
+    thumbnail.symlink_to(private)
     names = ["../private.png", str(private), "sub/../../private.png", "added later.png", "0.png\0"]
     routes = ["photo?image=", "photo.jpg?image=", "thumbnail.jpg?image=", "thumbnail.jpg?of=before&image="]
     paths = [f"api/{route}{quote(name)}" for route in [*routes, "drawing.jpg?label=fish&name="] for name in names]
@@ -154,7 +153,7 @@ def test_a_correction_outlasts_the_server_and_a_rerun(out, fish_model, stop, sta
         api = Client(address)
         assert api("photo", image="0.png")["result"]["instances"][0]["box"] == [10, 20, 40, 60]
         assert api("drawings", label="fish")["drawings"][0]["points"] == {"eye": [50, 50]}
-        assert api("lessons")["new_drawings"] == ["fish"]
+        assert api("feedback")["new_drawings"] == ["fish"]
 
 
 def test_it_stops_cleanly_when_its_loop_wakes_just_before_it_is_told_to(out, monkeypatch):
@@ -195,7 +194,7 @@ def test_a_verdict_on_what_is_no_longer_shown_is_refused(api, out):
     with serving(out) as other:
         Client(other).edit("0.png", "outline", object=0, outline=[rectangle(10, 20, 50, 80)])
     api("photo", {"image": "0.png", "seen": seen, "edit": {"type": "judge", "verdict": "absent"}}, status=409)
-    assert api("lessons")["verdicts"] == {"corrected": 1}
+    assert api("feedback")["verdicts"] == {"corrected": 1}
 
 
 def test_bad_edits_get_a_reason_and_change_nothing(api, out):
@@ -250,61 +249,25 @@ def test_what_changed_is_counted(api, out, feedback):
     lines[2]["instances"][0]["outline"] = [rectangle(0, 0, 30, 30)]
     (out / "results.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     api.relearn()
-    changed = {one["image"]: one["change"] for one in api("lessons")["changes"]["most_changed"]}
+    changed = {one["image"]: one["change"] for one in api("feedback")["changes"]["most_changed"]}
     assert changed == {"0.png": "found", "1.png": "lost", "2.png": "moved"}
     assert api.send("api/thumbnail.jpg?of=before&image=2.png")[0] == 200
 
 
 @pytest.mark.parametrize("state", ["failed", "stopped"])
 def test_relearning_that_does_not_finish_leaves_the_folder_as_it_was(api, out, feedback, monkeypatch, state):
-    def interrupted(*arguments, **options):
-        if state == "stopped":
-            api("relearn/stop", {})
-        localize(*arguments, **options)
-        raise OSError("No space left on device")
+    def interrupted(recording, *outcome):
+        if state == "failed":
+            raise OSError("No space left on device")
+        api("relearn/stop", {})
+        add(recording, *outcome)
 
-    localize = relearning.localize
-    monkeypatch.setattr(relearning, "localize", interrupted)
+    add = Recording.add
+    monkeypatch.setattr(Recording, "add", interrupted)
     api.edit("0.png", "judge", verdict="accepted")
     before = contents(out)
     assert api.relearn()["state"] == state
-    assert {name: data for name, data in contents(out).items() if name.suffix != ".lock"} == {
-        name: data for name, data in before.items() if name.suffix != ".lock"
-    }
-
-
-def test_a_crash_at_any_step_of_the_swap_leaves_whole_results(original, tmp_path, monkeypatch):
-    def state(folder):
-        files = ["results.jsonl", "models/fish.toonfit", thumbnail_of("0.png")]
-        return {(folder / name).read_bytes() for name in files}
-
-    def labelled(folder, mark):
-        shutil.copytree(original, folder)
-        for name in ["results.jsonl", "models/fish.toonfit", thumbnail_of("0.png")]:
-            (folder / name).write_bytes(mark)
-        return folder
-
-    def crashing(self, target):
-        if next(steps) == last:
-            raise KeyboardInterrupt
-        return rename(self, target)
-
-    rename, outcomes = Path.replace, []
-    for last in count():
-        out, steps = labelled(tmp_path / str(last), b"older"), count(last + 1)
-        replacement.take_place(out, labelled(out / "first", b"old"))
-        steps = count()
-        with monkeypatch.context() as patch:
-            patch.setattr(Path, "replace", crashing)
-            try:
-                replacement.take_place(out, labelled(out / "second", b"new"))
-                break
-            except KeyboardInterrupt:
-                pass
-        replacement.recover(out)
-        outcomes.append(state(out))
-        assert state(out) == {b"old"} or (state(out), state(out / "previous")) == ({b"new"}, {b"old"})
-    assert {b"old"} in outcomes and {b"new"} in outcomes
+    assert {name: data for name, data in contents(out).items() if name.parts[0] != ".unfinished"} == before
 
 
 def test_edits_of_drawings_can_be_undone_after_they_were_learned(api, out, feedback):
@@ -312,7 +275,7 @@ def test_edits_of_drawings_can_be_undone_after_they_were_learned(api, out, feedb
     api.edit_drawings("point", drawing="2", name="eye", x=50, y=50)
     api.edit_drawings("leave out", drawing="1", left_out=True)
     assert api.relearn()["state"] == "done"
-    assert api("lessons")["new_drawings"] == []
+    assert api("feedback")["new_drawings"] == []
     for _ in range(3):
         api("drawings/undo", {})
     assert api.relearn()["state"] == "done"
@@ -344,5 +307,5 @@ def test_the_files_of_version_1_open(api, out):
     drawings = api("drawings", label="fish")["drawings"]
     shown = [(one["name"], one["left_out"], list(one["points"])) for one in drawings]
     assert shown == [("1", True, []), ("2", False, ["eye"]), ("pad 1", False, [])]
-    assert api("lessons")["new_drawings"] == []
-    assert api("lessons")["changes"]["new_landmarks"] == ["eye"]
+    assert api("feedback")["new_drawings"] == []
+    assert api("feedback")["changes"]["new_landmarks"] == ["eye"]

@@ -15,7 +15,7 @@ from toonfit.features.views import View
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.appearance.augmentation import augment_figures, augment_photo, positional_covariance
-from toonfit.landmarks.appearance.presence import presence_from_drawings, presence_from_photos
+from toonfit.landmarks.appearance.presence import embed, presence_from_drawings, presence_from_photos
 from toonfit.landmarks.appearance.templates import NormalEquations, background_targets, normal_equations, solve
 from toonfit.landmarks.appearance.training import TrainingSample, training_sample, training_statistics
 from toonfit.landmarks.figure import Figure
@@ -39,7 +39,7 @@ class Chosen:
 
     @property
     def weight(self) -> float:
-        return VERIFIED_WEIGHT if self.verified else 1.0
+        return _weight(self.verified)
 
     def example(self) -> Example:
         """The close-up as an example for the model to keep."""
@@ -55,8 +55,15 @@ class Chosen:
         return TrainingSample(self.found.mask_in(self.scene), landmarks, augmented, self.weight)
 
 
+def _weight(verified: bool) -> float:
+    return VERIFIED_WEIGHT if verified else 1.0
+
+
 class Relearner:
-    """Holds what every round shares. `templates` and `appearance` say what is relearned besides the shape."""
+    """Holds what every round shares. `templates` and `appearance` say what is relearned besides the shape.
+
+    `earlier` are photo examples from an earlier phase II, which go on counting from their stored close-ups.
+    """
 
     def __init__(
         self,
@@ -66,6 +73,7 @@ class Relearner:
         templates: bool,
         appearance: bool,
         map_fn: MapFn,
+        earlier: Sequence[Example] = (),
     ) -> None:
         self._start, self._extractor, self._map_fn = start, memoized(extractor), map_fn
         self._templates, self._appearance = templates, appearance
@@ -80,6 +88,13 @@ class Relearner:
         self._solve = partial(solve, positional=positional_covariance(self._extractor, start.settings, map_fn))
         self._presence = presence_from_drawings(start.settings, samples, figures)
         self._negatives = list(map_fn(Scene.overview, negatives[:MOST_VIEWS]))
+        self._earlier, self._earlier_samples = earlier, []
+        if earlier:
+            views = augment_figures([one.figure for one in earlier], self._extractor, start.settings, map_fn)
+            self._earlier_samples = [
+                replace(training_sample(one, own), weight=_weight(one.verified))
+                for one, own in zip(earlier, views, strict=True)
+            ]
 
     def whitened_on(self, close_ups: Sequence[View]) -> Model:
         """Whiten the starting model's fine landmark templates on the target domain. It needs no labels."""
@@ -94,19 +109,20 @@ class Relearner:
 
         `embeddings` are those of all the photos that show the object, of which `photos` are the best.
         """
-        start, examples = self._start, [photo.example() for photo in photos]
+        start, examples = self._start, [*self._earlier, *(photo.example() for photo in photos)]
+        photo_weights = [one.weight for one in self._earlier_samples] + [photo.weight for photo in photos]
         drawings_weight = start.settings.drawings_weight
-        weights = np.r_[
-            np.full(len(self._drawings), drawings_weight / len(self._drawings)), [photo.weight for photo in photos]
-        ]
+        weights = np.r_[np.full(len(self._drawings), drawings_weight / len(self._drawings)), photo_weights]
         shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour)
         model = replace(start, examples=(*self._given, *examples), shape=shape)
         if not (self._templates or self._appearance):
             return model
 
-        samples = list(self._map_fn(partial(Chosen.sample, extractor=self._extractor), photos))
+        samples = [*self._earlier_samples, *self._map_fn(partial(Chosen.sample, extractor=self._extractor), photos)]
+        close_ups = ((one.views.fine[0], one.mask) for one in self._earlier_samples)
+        embeddings = [*(embed(view, view.window.share(mask, 2)) for view, mask in close_ups), *embeddings]
         observed = training_statistics(samples, start.flip_order, self._map_fn)
-        total = sum(photo.weight for photo in photos)
+        total = sum(photo_weights)
         coarse = self._statistics.coarse.with_weight(drawings_weight) + observed.coarse.with_weight(total)
         fine = self._statistics.fine.with_weight(drawings_weight) + observed.fine.with_weight(total)
         if self._negatives:

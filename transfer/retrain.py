@@ -8,10 +8,11 @@ from types import MappingProxyType
 import numpy as np
 
 from toonfit.base.mapping import MapFn
+from toonfit.features.maps import Extractor
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inference.scene import Scene
-from toonfit.landmarks.model import Model
+from toonfit.landmarks.model import Example, Model
 from toonfit.transfer.hints import Hint as Hint
 from toonfit.transfer.hints import follow
 from toonfit.transfer.relearning import Chosen, Relearner
@@ -35,10 +36,12 @@ def retrain(
     *,
     hints: Mapping[str, Hint] = MappingProxyType({}),
     plan: Plan = Plan(),
+    earlier: Sequence[Example] = (),
     map_fn: MapFn = map,
 ) -> Model:
     """Register the model to the pool, keep the best correspondences, and learn from them and its drawings.
 
+    Of the model's own photo examples, only `earlier` go on counting.
     If no photo shows the object, the model itself comes back.
     """
     negatives = [scene for scene in pool if not hints.get(scene.name, Hint()).present]
@@ -60,7 +63,7 @@ def retrain(
     if not showing:
         return model
 
-    relearner = Relearner(model, pool[0].extractor, negatives, plan.templates, plan.appearance, map_fn)
+    relearner = Relearner(model, pool[0].extractor, negatives, plan.templates, plan.appearance, map_fn, earlier)
     model = relearner.whitened_on([one.found.view for one in showing])
     again = [one.scene for one in showing]
     for round_ in range(plan.rounds):
@@ -71,3 +74,10 @@ def retrain(
             showing.sort(key=lambda one: (not one.verified, -one.found.fit))
             model = relearner.learn(showing[: plan.photos], [one.found.embedding for one in showing])
     return model
+
+
+def refit(
+    model: Model, photos: Sequence[Example], negatives: Sequence[Scene], extractor: Extractor, map_fn: MapFn = map
+) -> Model:
+    """Learn from the model's drawings and stored photo examples, without registering any photo."""
+    return Relearner(model, extractor, negatives, True, True, map_fn, photos).learn([], [])

@@ -73,6 +73,9 @@ def run(
     no_mirror: options.NoMirror = False,
     accepted: Accepted = None,
     outlines: Outlines = None,
+    relearn: Annotated[
+        bool, Option("--relearn", help="Learn the folder's models again, from these photos and from your review.")
+    ] = False,
     min_score: options.MinScore = MIN_SCORE,
     max_instances: MaxInstances = None,
     fast: Fast = False,
@@ -84,7 +87,7 @@ def run(
     """Learn from drawings and photos, then localize those photos.
 
     Open report.html in the output folder to see the results.
-    Run again, it continues where it stopped, and keeps what you corrected and relearned in review.
+    Run again, it keeps the models, searches only new photos, and keeps what you did in review.
 
     \b
     Example:
@@ -104,6 +107,7 @@ def run(
             mirror=not no_mirror,
             accepted=accepted,
             outlines=outlines,
+            relearn=relearn,
             min_score=min_score,
             max_instances=max_instances,
             fast=fast,
@@ -138,6 +142,9 @@ def learn(
     start: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Start from this model, in place of DRAWINGS.")
     ] = None,
+    strip_photos: Annotated[
+        bool, Option("--strip-photos", help="Leave the copies of your photos out of the model, to share it.")
+    ] = False,
     weights: options.Weights = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
@@ -166,6 +173,7 @@ def learn(
             accepted=accepted,
             outlines=outlines,
             start=start,
+            strip_photos=strip_photos,
             weights=weights,
             seed=seed,
             jobs=jobs,
@@ -174,6 +182,8 @@ def learn(
         )
     drawn = [example.figure.drawn for example in model.examples if example.used]
     sources = f"{counted(drawn.count(True), 'drawing')} and {counted(drawn.count(False), 'photo')}"
+    if model.photos_removed:
+        sources = f"{counted(len(drawn), 'drawing')} and photos that it does not hold"
     notes.finish(f"Learned {model.label}, with {len(model.names)} landmarks, from {sources}. Wrote {output}")
 
 
@@ -190,7 +200,7 @@ def localize(
 ) -> None:
     """Outline the models' objects in photos, with landmarks.
 
-    Run again, it continues where it stopped and redoes only the photos that changed.
+    Run again, it continues where it stopped, searches only new or changed photos, and keeps earlier ones.
 
     \b
     Example:
@@ -256,7 +266,11 @@ def _resumable() -> Iterator[tuple[Progress, Notes]]:
 
 
 def _close(results: "Results", notes: Notes) -> None:
+    from toonfit.store.replacement import PREVIOUS
     from toonfit.store.results import REPORT_FILE, RESULTS_FILE
     from toonfit.viz.report import RunSummary
 
-    notes.finish(f"{RunSummary.of(results)} Wrote {results.folder / RESULTS_FILE} and {results.folder / REPORT_FILE}")
+    summary = str(RunSummary.of(results))
+    if results.set_aside:
+        summary += f" Moved {counted(results.set_aside, 'earlier result')} to {results.folder / PREVIOUS}."
+    notes.finish(f"{summary} Wrote {results.folder / RESULTS_FILE} and {results.folder / REPORT_FILE}")

@@ -3,15 +3,18 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from types import MappingProxyType
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
 from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument
 from toonfit.io.paths import OWNER_FILE, PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath
 
 T = TypeVar("T")
@@ -23,7 +26,11 @@ _LITTER = {OWNER_FILE, _LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class NewerFileError(ToonfitError):
-    pass
+    """A newer release wrote the file."""
+
+
+class BusyFolderError(ToonfitError):
+    """Another run holds the folder."""
 
 
 def check_version(path: StrPath, version: int, newest: int) -> None:
@@ -35,14 +42,24 @@ class Versioned(msgspec.Struct):
     version: int
 
 
-def read_json(path: Path, kind: type[T], newest: int) -> T:
-    """A JSON file of ours, unless its version is past the `newest` that this release knows."""
+def read_json(
+    path: Path, schema: type[T], newest: int, upgrades: Mapping[int, Callable[[Any], Any]] = MappingProxyType({})
+) -> T:
+    """Read a versioned JSON file. `upgrades` take each version's document to the next's, up to the `newest`."""
     try:
-        text = path.read_text("utf-8-sig")
-        check_version(path, msgspec.json.decode(text, type=Versioned).version, newest)
-        return msgspec.json.decode(text, type=kind)
-    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        document = msgspec.json.decode(path.read_text("utf-8-sig"))
+        version = msgspec.convert(document, Versioned).version
+        check_version(path, version, newest)
+        for step in range(version, newest):
+            document = upgrades[step](document)
+        return msgspec.convert(document, schema)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.MsgspecError) as error:
         raise ToonfitError(f"{path} is damaged: {error}") from None
+
+
+def recast(value: object, kind: type[T]) -> T:
+    """Convert between a stored schema and a working class, field by field of the same name."""
+    return msgspec.convert(msgspec.to_builtins(value), kind)
 
 
 @contextmanager
@@ -75,7 +92,7 @@ def digest_of(path: Path) -> str:
 
 
 def stamp_of(path: Path) -> str:
-    """Size and times. The change time is there for files of one size that swap names, or whose time is put back."""
+    """A file's size, modification time and change time, or "" if it is out of reach."""
     try:
         status = path.stat()
     except OSError:
@@ -85,7 +102,7 @@ def stamp_of(path: Path) -> str:
 
 def check_output_file(path: StrPath) -> Path:
     """Refuse a file name that the user chose if a folder, or a photo or drawing of theirs, has it."""
-    path = Path(path)
+    path = path_argument(path, "The output")
     if path.is_dir():
         raise ToonfitError(f"{path} is a folder. Give the name of a file to write.")
     if path.exists() and path.suffix.lower() in PHOTO_SUFFIXES | SVG_SUFFIXES:
@@ -97,7 +114,7 @@ def check_output_file(path: StrPath) -> Path:
 
 def check_output_folder(path: StrPath, kind: str) -> Path:
     """Refuse a folder unless it is new, empty, or one that toonfit made for this `kind` of output."""
-    path = Path(path)
+    path = path_argument(path, "The output")
     if not path.exists():
         return path
     if not path.is_dir():
@@ -114,14 +131,20 @@ def check_output_folder(path: StrPath, kind: str) -> Path:
 def owned_folder(path: StrPath, kind: str) -> Iterator[Path]:
     """Make or reopen an output folder of a `kind`, such as "results", and keep other runs out of it meanwhile."""
     path = check_output_folder(path, kind)
+    is_new = not path.exists()
     path.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(path / _LOCK_FILE, timeout=0).acquire()
     except Timeout:
-        raise ToonfitError(f"Another toonfit run is writing to {path}. Wait for it, or choose another.") from None
+        raise BusyFolderError(f"Another toonfit run is writing to {path}. Wait for it, or choose another.") from None
     with lock:
         for leftover in path.glob(f".*{_PARTIAL}"):  # of a run that was killed
             leftover.unlink(missing_ok=True)
         if not (path / OWNER_FILE).exists():
             write_bytes(path / OWNER_FILE, f"{kind}\n".encode())
-        yield path
+        try:
+            yield path
+        except BaseException:
+            if is_new and all(child.name in (OWNER_FILE, _LOCK_FILE) for child in path.iterdir()):
+                shutil.rmtree(path, ignore_errors=True)  # a run that wrote nothing leaves nothing
+            raise

@@ -1,19 +1,18 @@
 """Replacing the files of an output folder as a whole, while keeping whatever a person has put or changed there."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.files import digest_of, owned_folder, write_bytes
+from toonfit.io.files import digest_of, write_bytes
 from toonfit.io.paths import StrPath
+from toonfit.io.staging import Staging, held_folder, is_inside, staging_in
 
 _LEDGER = ".toonfit-files"  # JSON, but other tools would read a .json as an annotation
-_STAGING = ".toonfit-staging"
 
 _Digests = dict[str, list[str]]  # for each file that we wrote, the SHA-256 that it may have
 
@@ -26,38 +25,30 @@ class _Ledger(msgspec.Struct):
 @contextmanager
 def published_folder(path: StrPath, kind: str) -> Iterator[Path]:
     """An empty folder to fill. If the block succeeds, its files take the place of those last published at `path`."""
-    with owned_folder(path, kind) as folder:
+    with held_folder(path, kind) as folder:
         old = _read_ledger(folder)
         for name, digests in old.items():
             if (folder / name).exists() and digest_of(folder / name) not in digests:
                 raise ToonfitError(
                     f"{folder / name} was changed after toonfit wrote it. Choose another folder with -o."
                 )
-        staging = folder / _STAGING
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        try:
-            yield staging
-            _swap(folder, staging, old)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+        with staging_in(folder) as staging:
+            yield staging.new
+            _publish(staging, old)
 
 
-def _swap(folder: Path, staging: Path, old: _Digests) -> None:
-    new = {file.relative_to(staging).as_posix(): [digest_of(file)] for file in staging.rglob("*") if file.is_file()}
+def _publish(staging: Staging, old: _Digests) -> None:
+    folder, files = staging.folder, (file for file in staging.new.rglob("*") if file.is_file())
+    new = {file.relative_to(staging.new).as_posix(): [digest_of(file)] for file in files}
     for name in new.keys() - old.keys():
         if os.path.lexists(folder / name):
             raise ToonfitError(f"{folder / name} is a file that toonfit did not make. Choose another folder with -o.")
-    # While files move, either version is ours, so that a crash here leaves a folder that the next run may replace.
-    _write_ledger(folder, {name: old.get(name, []) + new.get(name, []) for name in old | new})
-    for name in old.keys() - new.keys():
-        (folder / name).unlink(missing_ok=True)
+    _write_ledger(staging.new, new)
+    leaving = {folder / name: staging.trash / name for name in old.keys() - new.keys()}
+    staging.swap(leaving, {staging.new / name: folder / name for name in (*new, _LEDGER)})
+    for path in leaving:
         with suppress(OSError):
-            os.removedirs((folder / name).parent)  # stops at the first folder that holds anything
-    for name in new:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).replace(folder / name)
-    _write_ledger(folder, new)
+            os.removedirs(path.parent)  # stops at the first folder that holds anything
 
 
 def _read_ledger(folder: Path) -> _Digests:
@@ -65,7 +56,7 @@ def _read_ledger(folder: Path) -> _Digests:
         return {}
     with suppress(ValueError, msgspec.MsgspecError):
         files = msgspec.json.decode((folder / _LEDGER).read_bytes(), type=_Ledger).files
-        if not any(name.is_absolute() or ".." in name.parts for name in map(PurePosixPath, files)):
+        if all(map(is_inside, files)):
             return files
     raise ToonfitError(f"{folder / _LEDGER} is damaged. Choose another folder with -o.")
 

@@ -23,7 +23,31 @@ def demo(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> Results:
-    """Put sample drawings and photos in the folder `output`, and `run` on them."""
+    """Copy sample drawings and photos into a folder, and `run` on them.
+
+    Parameters
+    ----------
+    output : path
+        The folder, which gets ``drawings/``, ``photos/`` and the results.
+    features, weights, jobs, progress, notify
+        As for `run`.
+
+    Returns
+    -------
+    Results
+        The finished folder.
+
+    Raises
+    ------
+    ToonfitError
+        If `output` holds files that toonfit did not make, or the network's weights cannot be had.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> sorted(toonfit.demo("demo", features="classic").models())
+    ['cup', 'motorcycle']
+    """
     with owned_folder(output, RESULTS_KIND) as folder:
         drawings, photos = copy_samples(folder)
     return run(

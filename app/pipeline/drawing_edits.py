@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,20 +11,19 @@ from msgspec import Struct
 
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import invert, transform
-from toonfit.base.mapping import MapFn
-from toonfit.features.maps import Extractor
 from toonfit.io.coordinates import Coordinate
 from toonfit.io.inputs import MAX_DRAWINGS
-from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import MAX_NAMED, Example, Model
+from toonfit.landmarks.shape.inheritance import with_landmarks_of
 from toonfit.landmarks.tracing.figures import trace_drawing
+from toonfit.pipeline.learner import Learner, marks_in
 from toonfit.recognition.sketches.strokes import normalised, rasterized
 from toonfit.store.catalogue import UnknownError
-from toonfit.store.journal import Journal
-from toonfit.store.provenance import Choices, PadStrokes, Point
+from toonfit.store.provenance import Choices
+from toonfit.store.results_schema import Point
+from toonfit.store.review_schema import PadStrokes
 
-EDITS_FILE = "drawing-edits.jsonl"
 LEFT_OUT = "left out in review"  # the note of such a drawing in a model
 PAD_SIDE = 640  # pixels of the picture that is made of a pad's strokes
 PAD_PEN = 0.008  # of that side
@@ -58,7 +56,7 @@ class DrawingEdit(Struct):
 
 
 class DrawingView(Struct):
-    """In the pixels of the figure's own picture."""
+    """A drawing as the page shows it, in the pixels of the figure's own picture."""
 
     name: str
     width: int
@@ -70,23 +68,11 @@ class DrawingView(Struct):
     note: str
 
 
-def open_edits(folder: Path) -> Journal[Choices]:
-    """Each model's edits, by label. They are laid over the choices that it was first learned with."""
-    return Journal(folder / EDITS_FILE, Choices)
-
-
 def choices_in(model: Model) -> Choices:
-    """A model does not know on which drawing a point was named, so it counts as named on all."""
-    drawings = [example for example in model.examples if not example.chosen]
-    points = {
-        model.names[place]: {
-            one.figure.name: tuple(transform(one.figure.to_source, one.landmarks[place]).tolist())
-            for one in drawings
-            if one.used
-        }
-        for place in np.flatnonzero(model.named)
-    }
-    return Choices({one.figure.name: one.figure.note == LEFT_OUT for one in drawings}, {}, points)
+    """Read from a model which drawings it leaves out, and where its points were marked."""
+    marks = marks_in(model)
+    points = {name: {on: own[name] for on, own in marks.items() if name in own} for name in model.named_order}
+    return Choices({one.figure.name: one.figure.note == LEFT_OUT for one in model.drawings}, {}, points)
 
 
 class Drawings:
@@ -94,16 +80,18 @@ class Drawings:
 
     def __init__(self, model: Model, given: Choices, edits: Choices) -> None:
         self.model, self.edits = model, edits
-        self._examples = {one.figure.name: one for one in model.examples if not one.chosen}
+        self._examples = {one.figure.name: one for one in model.drawings}
         self.names = list(dict.fromkeys([*(name for name in given.left_out if name in self._examples), *edits.pads]))
         merged = given | edits
+        # A model may have a point that none of its drawings marks any more. It stays until it is removed.
+        self._unmarked = [name for name, marks in given.points.items() if not marks and name not in edits.points]
         points = {
-            name: {on: at for on, at in places.items() if on in self.names} for name, places in merged.points.items()
+            name: {on: at for on, at in marks.items() if on in self.names} for name, marks in merged.points.items()
         }
         self.choices = Choices(
             {name: merged.left_out.get(name, False) for name in self.names},
             edits.pads,
-            {name: places for name, places in points.items() if places},
+            {name: marks for name, marks in points.items() if marks},
         )
 
     def figure(self, name: str) -> Figure:
@@ -120,15 +108,15 @@ class Drawings:
         learned = example and example.used and np.array_equal(example.figure.mask, figure.mask)
         landmarks = example.landmarks[~self.model.named].round(1).tolist() if example and learned else []
         points = {
-            point: transform(invert(figure.to_source), np.array(places[name])).round(1).tolist()
-            for point, places in self.choices.points.items()
-            if name in places
+            point: transform(invert(figure.to_source), np.array(marks[name])).round(1).tolist()
+            for point, marks in self.choices.points.items()
+            if name in marks
         }
         outline = figure.outline.round(1).tolist()
         return DrawingView(name, width, height, outline, landmarks, points, self.choices.left_out[name], figure.note)
 
     def edited(self, edit: LeaveOut | NamePoint | RemovePoint | Draw) -> Choices:
-        """The person's edits with one more, if it leaves something that can be learned."""
+        """Add one edit to the person's, refusing any that would leave nothing to learn from."""
         match edit:
             case LeaveOut():
                 self.figure(edit.drawing)
@@ -147,13 +135,13 @@ class Drawings:
                 return self.edits | Choices(pads={name: edit.strokes})
 
     def stranded_points(self) -> list[str]:
-        """Those named only on drawings that are left out."""
-        left_out = self.choices.left_out
-        return [name for name, places in self.choices.points.items() if all(map(left_out.__getitem__, places))]
+        """The new points that are marked only on drawings that are left out, and so cannot be learned."""
+        left_out, points = self.choices.left_out, self.choices.points
+        return [name for name in points if name not in self.model.names and all(left_out[on] for on in points[name])]
 
-    def rebuilt(self, extractor: Extractor, map_fn: MapFn) -> Model:
-        """Phase I again. The model keeps the drawings that are left out, so that they can be taken back."""
-        figures = list(map_fn(self.figure, self.names))
+    def rebuilt(self, learner: Learner) -> Model:
+        """Run phase I on the choices. The model keeps the drawings that are left out, so that they can come back."""
+        figures = list(learner.map_fn(self.figure, self.names))
         used = [figure for figure in figures if not self.choices.left_out[figure.name]]
         if not used:
             raise ToonfitError(f"Every drawing of {self.model.label} is left out. Take one back in.")
@@ -161,13 +149,15 @@ class Drawings:
             figure.name: {name: at[figure.name] for name, at in self.choices.points.items() if figure.name in at}
             for figure in used
         }
-        model = build_model(self.model.label, used, extractor, points=points, freedom=self.model.freedom, map_fn=map_fn)
-        aside = (
-            Example(replace(figure, note=LEFT_OUT), np.zeros((0, 2)), mirrored=False, used=False, score=0)
-            for figure in figures
-            if self.choices.left_out[figure.name]
-        )
-        return replace(model, examples=(*model.examples, *aside))
+        model = learner.rebuilt(self.model, used, points, [*self.choices.points, *self._unmarked])
+        aside = (self._left_out(figure, model) for figure in figures if self.choices.left_out[figure.name])
+        return replace(model, examples=(*model.drawings, *aside, *model.photos))
+
+    def _left_out(self, figure: Figure, model: Model) -> Example:
+        known = self._examples.get(figure.name)
+        if not (known and np.array_equal(known.figure.mask, figure.mask) and model.numbering == self.model.numbering):
+            known = Example(figure, np.zeros((0, 2)), mirrored=False)
+        return replace(with_landmarks_of(known, self.model, model), figure=replace(figure, note=LEFT_OUT), used=False)
 
     def _with_point(self, edit: NamePoint) -> dict[str, dict[str, Point]]:
         figure, name = self.figure(edit.drawing), " ".join(edit.name.split())

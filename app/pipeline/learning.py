@@ -1,28 +1,23 @@
 """Learning a model: phase I from drawings, then phase II from photos."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import transform
-from toonfit.base.mapping import MapFn
-from toonfit.features.extractors import open_extractor
-from toonfit.features.maps import Extractor, FeatureKind
-from toonfit.features.memoized import memoized
-from toonfit.inference.scene import Scene
-from toonfit.io.inputs import Named, Sources, by_subfolder, named, paths_in, trace_drawings
+from toonfit.features.maps import FeatureKind
+from toonfit.io.identity import content_of
+from toonfit.io.inputs import Named, Sources, by_subfolder, named, paths_in
 from toonfit.io.landmark_files import Marks, read_marks
 from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.paths import StrPath, as_text
-from toonfit.landmarks.build import build_model
 from toonfit.landmarks.model import Freedom, Model
-from toonfit.parallel import workers
-from toonfit.pipeline.pool import advice_in, read_pool
-from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
-from toonfit.store.model_file import MODEL_FILE, ModelSource, as_model, save_model
-from toonfit.transfer.retrain import Hint, Plan, retrain
+from toonfit.pipeline.learner import open_learner
+from toonfit.pipeline.pool import advice_in
+from toonfit.pipeline.resources import Resources
+from toonfit.progress import Note, Notify, Progress, counted, log_note, silent
+from toonfit.store.model_file import MODEL_FILE, ModelSource, as_model, count_photos, save_model, without_photos
 
 
 def learn(
@@ -38,111 +33,99 @@ def learn(
     accepted: StrPath | Sequence[str] | None = None,
     outlines: StrPath | None = None,
     start: ModelSource | None = None,
+    strip_photos: bool = False,
     weights: StrPath | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> Model:
-    """Learn a thing from `drawings` of it (or `start` from a model), improve on `photos`, and save to `output`.
+    """Learn a model of one class from drawings of it (phase I), and improve it on unlabelled photos (phase II).
 
-    Drawings and photos are a file, a folder, an array, a list of those, or a dict of them by name. The other
-    arguments are the options of `toonfit learn`.
+    Parameters
+    ----------
+    drawings : path, array, or a list or dict of them, optional
+        One drawing, a folder of them, or several. A dict's keys are their names. Give these or `start`.
+    photos : path, array, or a list or dict of them, optional
+        Photos, some of which show the object. A large folder is sampled.
+    output : path, optional
+        The model file to write.
+    name : str, optional
+        The label. By default it is the drawings' file or folder name, or the label of `start`.
+    landmarks : path or dict, optional
+        Named points: a file, or ``{drawing: {name: (x, y)}}`` in each drawing's pixels.
+    features : {"deep", "classic"}, optional
+        By default "deep", or those of `start`.
+    upright : bool
+        Do not search for turned objects.
+    mirror : bool
+        Search for objects that face the other way.
+    accepted : path or list of str, optional
+        The photos to learn from, by name. No others are chosen.
+    outlines : path, optional
+        True outlines of some photos, in any format that `evaluate` reads.
+    start : Model or path, optional
+        A model to go on from. The photos that it learned from still count, unless a new `name` and `photos` make it
+        a model of another class.
+    strip_photos : bool
+        Leave the copies of photos out of the model, as `save_model` does.
+    weights : path, optional
+        A folder with the network's weights, in place of a download.
+    seed : int
+        Decides which photos are sampled.
+    jobs : int, optional
+        Cores to use; all by default.
+    progress : callable
+        Called as ``progress(stage, done, total)``.
+    notify : callable
+        Called with each `Note`, such as a drawing that was left out.
+
+    Returns
+    -------
+    Model
+        The learned model.
+
+    Raises
+    ------
+    ToonfitError
+        If an argument is invalid, no drawing can be used, or `output` holds something else than a model.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> toonfit.learn(start="cup.toonfit", name="mug", output="mug.toonfit").label
+    'mug'
     """
-    _check_request(drawings, photos, start, landmarks, advised=accepted is not None or outlines is not None)
-    if output is not None:
-        MODEL_FILE.check_target(output)
-    model = None if start is None else as_model(start)
-    sheets = named({} if drawings is None else drawings, find_drawings, apart=photos)
-    pool = named({} if photos is None else photos, find_photos, apart=drawings)
+    _check_request(drawings, photos, start, landmarks, output, advised=accepted is not None or outlines is not None)
+    resources, model = (
+        Resources(weights, seed, jobs, None, progress, notify),
+        None if start is None else as_model(start),
+    )
+    sheets = named({} if drawings is None else drawings, find_drawings, photos, notify)
+    pool = named({} if photos is None else photos, find_photos, drawings, notify)
     label = label_for(name, model, drawings, sheets)
     points = {} if landmarks is None else read_marks(landmarks, sheets)
-    advice = advice_in(accepted, outlines, label, pool, seed, notify)
-    extractor = extractor_for(features or (model.features.kind if model else "deep"), weights)
+    advice = advice_in(accepted, outlines, label, pool, resources.seed, notify)
     freedom = model.freedom if model else Freedom()
-    freedom = Freedom(turns=freedom.turns and not upright, mirrors=freedom.mirrors and mirror)
+    freedom = Freedom(turns=freedom.turns and not upright, mirrors=freedom.mirrors and bool(mirror))
 
-    with workers(jobs) as map_fn:
+    with open_learner(features or (model.features.kind if model else "deep"), resources) as learner:
         if model is None:
-            model = learn_from_drawings(label, sheets, points, freedom, extractor, map_fn, progress, notify)
+            model = learner.from_drawings(label, learner.trace(sheets), points, freedom)
         else:
-            model = _carried_over(replace(model, label=label, freedom=freedom), extractor, map_fn, progress)
+            model = _for_another_class(model, label, notify) if photos is not None and label != model.label else model
+            model = learner.carried_over(replace(model, label=label, freedom=freedom))
         if photos is not None:
-            scenes, hints = read_pool(pool, advice, extractor, seed, map_fn, notify)
-            model = learn_from_photos(model, scenes, hints, accepted is None, map_fn, progress, notify)
+            model = learner.from_photos(model, pool, advice, accepted is None and _may_choose(model, pool, notify))
+            model = replace(model, automatic=model.automatic and accepted is None)
+    model = without_photos(model) if strip_photos else model
     if output is not None:
-        save_model(model, output)
+        _save(model, output, notify)
     return model
-
-
-def learn_from_drawings(
-    label: str,
-    sheets: Named,
-    points: Marks,
-    freedom: Freedom,
-    extractor: Extractor,
-    map_fn: MapFn,
-    progress: Progress,
-    notify: Notify,
-) -> Model:
-    """Phase I. It tells of each drawing that it left out or had doubts about."""
-    figures = trace_drawings(sheets, map_fn, progress, notify)
-    map_fn = watched(map_fn, progress, f"Learning {label} from drawings")
-    model = build_model(label, figures, extractor, points=points, freedom=freedom, map_fn=map_fn)
-    for example in model.examples:
-        if example.figure.note or not example.used:
-            notify(Note(f"{example.figure.name}: {example.figure.note or 'left out'}"))
-    return model
-
-
-def learn_from_photos(
-    model: Model,
-    scenes: Sequence[Scene],
-    hints: Mapping[str, Hint],
-    automatic: bool,
-    map_fn: MapFn,
-    progress: Progress,
-    notify: Notify,
-) -> Model:
-    """Phase II. It gives back the same model, and says so, when no photo shows the thing."""
-    plan = Plan(photos=max(Plan().photos, sum(hint.present for hint in hints.values())), automatic=automatic)
-    map_fn = watched(map_fn, progress, f"Learning {model.label} from photos")
-    improved = retrain(model, scenes, hints=hints, plan=plan, map_fn=map_fn) if scenes else model
-    if improved is model:
-        notify(Note(f"None of the {len(scenes)} photos tried shows {model.label}, so they left its model unchanged."))
-    return improved
-
-
-def extractor_for(kind: FeatureKind, weights: StrPath | None) -> Extractor:
-    """One for both phases, since the second looks at the drawings again."""
-    if kind not in ("deep", "classic"):
-        raise ToonfitError(f"features must be deep or classic, not {kind!r}.")
-    return memoized(open_extractor(kind, None if weights is None else Path(weights)))
-
-
-def watched(map_fn: MapFn, progress: Progress, stage: str) -> MapFn:
-    """The algorithm does not say how many passes it will make, so the total grows as each one starts."""
-    done = 0
-
-    def watched_map(function: Callable[[Any], Any], items: Iterable[Any], /) -> Iterator[Any]:
-        nonlocal done
-        listed, before = list(items), done
-        done += len(listed)
-        return tracked(map_fn(function, listed), progress, stage, done, before)
-
-    return watched_map
-
-
-def _check_request(drawings: object, photos: object, start: object, landmarks: object, *, advised: bool) -> None:
-    if (drawings is None) == (start is None):
-        raise ToonfitError("Give either drawings or a model to start from.")
-    if landmarks is not None and drawings is None:
-        raise ToonfitError("Landmarks are marked on drawings, so give the drawings in place of a model.")
-    if advised and photos is None:
-        raise ToonfitError("Accepted photos and true outlines need the photos too (--photos).")
 
 
 def label_for(name: str | None, start: Model | None, drawings: object, sheets: Named) -> str:
+    """Choose the label: the name given, the starting model's, or that of the drawings' file or folder."""
     if name is None and start:
         return start.label
     if name is None:
@@ -157,31 +140,49 @@ def label_for(name: str | None, start: Model | None, drawings: object, sheets: N
     return as_label(name)
 
 
-def as_label(name: str) -> str:
+def as_label(name: object) -> str:
+    if not isinstance(name, str):
+        raise ToonfitError(f"name must be text, not {type(name).__name__}.")
     if not name.strip():
         raise ToonfitError("The name is empty.")
     return as_text(name.strip())
 
 
-def _carried_over(model: Model, extractor: Extractor, map_fn: MapFn, progress: Progress) -> Model:
-    """A model keeps its drawings and photos, so it can be learned again with other features."""
-    if model.features == extractor.spec:
-        return model
-    drawings = [example for example in model.examples if example.used and not example.chosen]
-    photos = [example.figure for example in model.examples if example.chosen]
-    points = {
-        example.figure.name: {
-            name: (float(x), float(y))
-            for name, (x, y), is_named in zip(
-                model.names, transform(example.figure.to_source, example.landmarks), model.named, strict=True
-            )
-            if is_named
-        }
-        for example in drawings
-    }
-    map_fn = watched(map_fn, progress, f"Carrying {model.label} over")
-    figures = [example.figure for example in drawings]
-    rebuilt = build_model(model.label, figures, extractor, points=points, freedom=model.freedom, map_fn=map_fn)
-    scenes = [Scene(photo.name, photo.image, extractor) for photo in photos]
-    hints = {photo.name: Hint(mask=photo.mask) for photo in photos}
-    return learn_from_photos(rebuilt, scenes, hints, False, map_fn, silent, log_note) if photos else rebuilt
+def _check_request(
+    drawings: object, photos: object, start: object, landmarks: object, output: StrPath | None, *, advised: bool
+) -> None:
+    if (drawings is None) == (start is None):
+        raise ToonfitError("Give either drawings or a model to start from.")
+    if landmarks is not None and drawings is None:
+        raise ToonfitError("Landmarks are marked on drawings, so give the drawings in place of a model.")
+    if advised and photos is None:
+        raise ToonfitError("Accepted photos and true outlines need the photos too (--photos).")
+    if output is not None:
+        MODEL_FILE.check_target(output)
+
+
+def _for_another_class(model: Model, label: str, notify: Notify) -> Model:
+    """Make a model a mere starting point: without its photos, and with a numbering that no correction knows."""
+    if model.photos or model.negatives:
+        notify(
+            Note(f"Learning {label} as a new class, without the photos of {model.label}. To keep them, rename first.")
+        )
+    layout = hashlib.sha256(f"{model.layout} {label}".encode()).hexdigest()[:16]
+    stripped = replace(model, examples=model.drawings, negatives=(), photos_removed=model.knows_photos)
+    return replace(stripped, layout=layout, automatic=True)
+
+
+def _may_choose(model: Model, pool: Named, notify: Notify) -> bool:
+    """Whether phase II may choose photos itself: not among those from which a list of accepted ones was picked."""
+    accepted = {one.figure.name: one.figure.content for one in model.photos if one.verified and not model.automatic}
+    if any(content_of(pool.source(name)) == accepted[name] for name in pool.names if name in accepted):
+        notify(Note(f"{model.label} keeps to the photos that were accepted among these. --accepted adds others."))
+        return False
+    return True
+
+
+def _save(model: Model, output: StrPath, notify: Notify) -> None:
+    save_model(model, output)
+    if count := count_photos(model):
+        holds = f"{output} holds small copies of {counted(count, 'photo')}."
+        notify(Note(f"{holds} To share it without them: toonfit learn --from MODEL --strip-photos -o SHARED"))

@@ -9,24 +9,23 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
-from scipy.spatial import KDTree
 
 from toonfit.base.arrays import Mask, Points
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import fill, resample, rings_of
+from toonfit.base.geometry import fill, iou, rings_of
+from toonfit.inference.snapping import snap_to_nearest
 from toonfit.io.coordinates import Coordinate
 from toonfit.store.catalogue import Catalogue
-from toonfit.store.corrections import SAME_OBJECT, Verdict, box_of
-from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult, Ring
+from toonfit.store.corrections import PLACED, Verdict, box_of
+from toonfit.store.results import SAME_OBJECT, InstanceResult, LandmarkResult, PhotoResult
+from toonfit.store.results_schema import Ring
 
-PLACED = 1.0  # the confidence of a landmark that a person placed
-SUREST_GUESS = 0.99  # and at most that of any other in a correction, so that the two can be told apart
+SUREST_GUESS = 0.99  # the most confidence of a model's landmark in a correction, which tells it from a placed one
 LASSO_SIDE = 2048  # cells across the outlines that are joined or cut: twice what the model sees of a photo
 LASSO_TOLERANCE = 1.0  # cells by which dropping a point may move the result; less would keep the cells' steps
 OVERLAP_SIDE = 192  # enough for two digits of overlap
-SNAP_POINTS = 2000  # round a ring, of which a contour landmark takes the nearest
 
-Place: TypeAlias = Annotated[int, Meta(ge=0)]  # of an object among the photo's
+ObjectIndex: TypeAlias = Annotated[int, Meta(ge=0)]  # of an object among the photo's
 
 
 class StaleError(ToonfitError):
@@ -38,19 +37,19 @@ class Judge(Struct, tag="judge"):
 
 
 class MoveLandmark(Struct, tag="landmark"):
-    object: Place
+    object: ObjectIndex
     name: str
     x: Coordinate
     y: Coordinate
 
 
 class SetOutline(Struct, tag="outline"):
-    object: Place
+    object: ObjectIndex
     outline: Annotated[list[Ring], Meta(min_length=1)]
 
 
 class Lasso(Struct, tag="lasso"):
-    object: Place
+    object: ObjectIndex
     ring: Ring
     add: bool  # or else cut
 
@@ -61,7 +60,7 @@ class AddObject(Struct, tag="add"):
 
 
 class RemoveObject(Struct, tag="remove"):
-    object: Place
+    object: ObjectIndex
 
 
 Change: TypeAlias = MoveLandmark | SetOutline | Lasso | AddObject | RemoveObject
@@ -94,14 +93,15 @@ def edit_photo(catalogue: Catalogue, request: PhotoEdit) -> PhotoView:
     view, own, edit = view_of(catalogue, request.image), catalogue.result(request.image), request.edit
     if view.digest != request.seen:
         raise StaleError(f"{request.image} has changed since this page showed it. Look at it again.")
-    placed = {mark for one in catalogue.corrections.saved(own.image).result.instances for mark in one.landmarks}
+    saved = catalogue.corrections.saved(own.image, own.content)
+    placed = {mark for one in saved.result.instances for mark in one.landmarks}
     rejected = view.verdict == "rejected" and edit == Judge("accepted")  # the page shows the model's objects, dashed
     shown = [_with_guesses_marked(one, placed) for one in (own if rejected else view.result).instances]
     if not isinstance(edit, Judge):
         catalogue.corrections.record(own, "corrected", _changed(shown, edit, (own.width, own.height)))
     elif edit.verdict is None:
         if view.verdict or view.outdated:
-            catalogue.corrections.clear(own.image)
+            catalogue.corrections.clear(own)
     elif edit.verdict != "accepted":
         catalogue.corrections.record(own, edit.verdict)
     else:
@@ -116,7 +116,7 @@ def overlap(one: Sequence[Sequence[Ring]], other: Sequence[Sequence[Ring]]) -> f
         return float(not one and not other)
     masks, _, _ = _rastered([*one, *other], OVERLAP_SIDE)
     first, second = np.any(masks[: len(one)], axis=0), np.any(masks[len(one) :], axis=0)
-    return int((first & second).sum()) / max(int((first | second).sum()), 1)
+    return iou(first, second)
 
 
 def _with_guesses_marked(instance: InstanceResult, theirs: set[LandmarkResult]) -> InstanceResult:
@@ -151,21 +151,21 @@ def _changed(instances: list[InstanceResult], edit: Change, size: tuple[int, int
 def _with_landmark(instance: InstanceResult, move: MoveLandmark) -> InstanceResult:
     if move.name not in {mark.name for mark in instance.landmarks}:
         raise ToonfitError(f"The object has no landmark {move.name!r}.")
-    place = {"x": round(move.x, 2), "y": round(move.y, 2), "confidence": PLACED}
-    marks = [replace(mark, **place) if mark.name == move.name else mark for mark in instance.landmarks]
+    position = {"x": round(move.x, 2), "y": round(move.y, 2), "confidence": PLACED}
+    marks = [replace(mark, **position) if mark.name == move.name else mark for mark in instance.landmarks]
     return replace(instance, landmarks=marks)
 
 
 def _with_outline(instance: InstanceResult, outline: list[Ring], same_object: bool) -> InstanceResult:
-    """The model's contour landmarks follow the outline. Its landmarks of another object are dropped."""
-    border = np.vstack([resample(np.array(ring), SNAP_POINTS) for ring in outline])
-    tree = KDTree(border)
+    """Replace the outline. The model's contour landmarks snap to it, or are all dropped if it is another object."""
+    rings = [np.array(ring, float) for ring in outline]
 
-    def snapped(mark: LandmarkResult) -> LandmarkResult:
-        x, y = border[tree.query((mark.x, mark.y))[1]].round(2).tolist()
-        return replace(mark, x=x, y=y) if mark.on_contour and mark.confidence < PLACED else mark
-
-    marks = [snapped(mark) for mark in instance.landmarks if same_object or mark.confidence == PLACED]
+    marks = [mark for mark in instance.landmarks if same_object or mark.confidence == PLACED]
+    nearest = snap_to_nearest(np.reshape([(mark.x, mark.y) for mark in marks], (-1, 2)), rings).round(2).tolist()
+    marks = [
+        replace(mark, x=x, y=y) if mark.on_contour and mark.confidence < PLACED else mark
+        for mark, (x, y) in zip(marks, nearest, strict=True)
+    ]
     return replace(instance, outline=outline, landmarks=marks)
 
 
@@ -189,7 +189,7 @@ def _clipped(ring: Ring, size: tuple[int, int]) -> Ring:
 
 
 def _rastered(outlines: Sequence[Sequence[Ring]], side: int) -> tuple[list[Mask], Points, float]:
-    """Masks over the box of all the outlines, with its corner and the cells to a pixel."""
+    """Rasterise outlines over their joint box. Returns the masks, the box's corner and the cells to a pixel."""
     arrays = [[np.array(ring, float) for ring in outline] for outline in outlines]
     points = np.vstack([ring for rings in arrays for ring in rings])
     corner, extent = points.min(axis=0), np.ptp(points, axis=0)

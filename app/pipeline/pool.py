@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from toonfit.base.geometry import rings_of
 from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
 from toonfit.inference.scene import SCENE_SIDE, Scene
+from toonfit.io.identity import content_of
 from toonfit.io.images import Picture, read_photo
 from toonfit.io.inputs import Named, without_notes
 from toonfit.io.listing import sample
@@ -24,19 +26,34 @@ from toonfit.transfer.retrain import POOL_LIMIT, Hint
 MAX_ADVISED = 100  # each costs about 10 MB while learning, and accuracy levels off long before
 
 
+class PhotoOrigin(NamedTuple):
+    content: str
+    scale: tuple[float, float]  # the file's pixels to one of the scene's
+
+
+class Pool(NamedTuple):
+    scenes: list[Scene]
+    hints: dict[str, Hint]
+    origins: dict[str, PhotoOrigin]
+
+
 def read_pool(
     photos: Named, advice: Mapping[str, Advice], extractor: Extractor, seed: int, map_fn: MapFn, notify: Notify
-) -> tuple[list[Scene], dict[str, Hint]]:
-    """The advised photos and a sample of the others, so that time and memory are bounded."""
+) -> Pool:
+    """Read the advised photos and a sample of the others, so that time and memory are bounded."""
     advised = sample_advised(advice, seed, notify)
     others = sample((name for name in photos.names if name not in advice), POOL_LIMIT, seed)
     pictures = read_pictures(photos, sorted(advised + others), map_fn, notify)
     hints = {name: advice[name].hint(pictures[name]) for name in advised if name in pictures}
-    return [Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints
+    contents = map_fn(content_of, map(photos.source, pictures))
+    origins = {
+        name: PhotoOrigin(content, pictures[name].scale) for name, content in zip(pictures, contents, strict=True)
+    }
+    return Pool([Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints, origins)
 
 
 def read_pictures(photos: Named, names: Iterable[str], map_fn: MapFn, notify: Notify) -> dict[str, Picture]:
-    """At the size that is searched. An unreadable one is named and left out."""
+    """Read photos at the size that is searched. An unreadable one is named and left out."""
 
     def read(name: str) -> tuple[str, Picture] | Note:
         try:
@@ -63,14 +80,14 @@ def advice_in(
     notify: Notify,
     among: Collection[str] = (),
 ) -> dict[str, Advice]:
-    """What the options --accepted and --outlines say, as far as phase II takes it."""
+    """Turn the options --accepted and --outlines into as much advice as phase II takes."""
     advice = {} if accepted is None else accepted_in(accepted, photos)
     advice |= {} if outlines is None else outlined_in(outlines, label, photos, seed, notify, among)
     return {name: advice[name] for name in sample_advised(advice, seed, notify)}
 
 
 def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, Advice]:
-    """Photos listed by name, one a line or in a CSV's column `image`."""
+    """Read a list of photos by name, one a line or in a CSV's column `image`."""
     if isinstance(accepted, Sequence) and not isinstance(accepted, str):
         origin, names = "The list of accepted photos", list(accepted)
     elif Path(accepted).suffix.lower() in (".csv", ".tsv"):
@@ -89,9 +106,9 @@ def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, A
 def outlined_in(
     outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify, among: Collection[str] = ()
 ) -> dict[str, Advice]:
-    """The largest true outline of the thing in each photo that the truth mentions, or that the thing is absent.
+    """Read the largest true outline in each photo that the truth mentions, or that the object is absent.
 
-    `among` holds the labels of all the things that are learned together. Several pair with the truth's only by name.
+    `among` holds the labels of all the classes that are learned together. Several pair with the truth's only by name.
     """
     truth, labels = open_truth(outlines), among or [label]
     if len(labels) > 1 and not truth.labels:

@@ -1,26 +1,29 @@
 """Relearning a results folder, from the API or the page. Its models and results stay until the new ones are whole."""
 
+import dataclasses
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.files import owned_folder
 from toonfit.io.listing import PhotoList
 from toonfit.io.paths import StrPath
+from toonfit.io.staging import Lock, held_folder
 from toonfit.pipeline.changes import compare
-from toonfit.pipeline.feedback import Feedback, Resources
-from toonfit.pipeline.localizing import localize
+from toonfit.pipeline.feedback import Feedback
+from toonfit.pipeline.learner import open_learner
+from toonfit.pipeline.localizing import inventory_of, write_results
+from toonfit.pipeline.locator import Locator
+from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, log_note, silent
 from toonfit.store.advice import Advice
 from toonfit.store.catalogue import Catalogue
-from toonfit.store.provenance import Provenance, Review, read_provenance, tell, write_provenance
-from toonfit.store.replacement import PREVIOUS, recover, staging_in, take_place
-from toonfit.store.results import RESULTS_FILE, RESULTS_KIND, Results, open_results
+from toonfit.store.inventory import Inventory
+from toonfit.store.provenance import Provenance, Review, annotate, read_provenance
+from toonfit.store.results import RESULTS_KIND, Results, open_results
 
-MOST_NOTES = 20
+MOST_NOTES = 20  # kept for the page to show
 
 
 def relearn(
@@ -35,81 +38,104 @@ def relearn(
 ) -> Results:
     """Relearn a results folder's models from all that was said in review, and localize its photos again.
 
-    `advice`, by label and then by photo, adds to that and is remembered. The earlier results move to previous/.
+    What the models were taught before still counts, and their landmarks keep their meaning. The earlier models and
+    results move to ``previous/``.
+
+    Parameters
+    ----------
+    output : path
+        A finished results folder.
+    advice : dict, optional
+        An `Advice` by label and then by photo. It is remembered for later relearning, but does not reach exports, and
+        a verdict from the review page takes precedence.
+    weights : path, optional
+        A folder with the networks' weights, in place of a download.
+    seed : int
+        Decides which photos are sampled.
+    jobs : int, optional
+        Cores to use; all by default.
+    progress : callable
+        Called as ``progress(stage, done, total)``.
+    notify : callable
+        Called with each `Note`.
+
+    Returns
+    -------
+    Results
+        The new results.
+
+    Raises
+    ------
+    ToonfitError
+        If the folder is unfinished or in use, its photos are gone, or the advice names an unknown model, photo or
+        landmark.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> folder = toonfit.localize("photos/coffee.png", "cup.toonfit", "taught").folder
+    >>> results = toonfit.relearn(folder, {"cup": {"coffee.png": toonfit.Advice()}})
+    >>> [photo.file for photo in toonfit.inspect(results.models()["cup"]).photos]
+    ['coffee.png']
     """
-    recover(Path(output))
-    folder = open_results(output).folder
-    relearn_folder(folder, advice or {}, Resources(weights, seed, jobs), progress, notify, nullcontext())
-    return open_results(folder)
-
-
-def can_go_back(results: Results) -> bool:
-    return bool(read_provenance(results).review) and (results.folder / PREVIOUS / RESULTS_FILE).exists()
+    resources = Resources(weights, seed, jobs, None, progress, notify)
+    return relearn_folder(open_results(output).folder, advice or {}, resources, None)
 
 
 def relearn_folder(
-    folder: Path,
-    advice: Mapping[str, Mapping[str, Advice]],
-    resources: Resources,
-    progress: Progress,
-    notify: Notify,
-    readers_held: AbstractContextManager[object],
-) -> None:
+    folder: Path, advice: Mapping[str, Mapping[str, Advice]], resources: Resources, lock: Lock
+) -> Results:
+    """Relearn, and swap the results while holding the readers' `lock`."""
     notes: dict[str, None] = {}
+    notify = resources.notify
 
     def noting(note: Note) -> None:
         notes[note.text] = None
         notify(note)
 
-    with owned_folder(folder, RESULTS_KIND), staging_in(folder) as staging:
+    def compared(after: Results) -> Provenance:
+        resources.progress("Comparing", 0, 0)
+        changes = compare(before, after, models, list(notes)[:MOST_NOTES])
+        return replace(provenance, review=replace(provenance.review or Review(), changes=changes))
+
+    resources = dataclasses.replace(resources, notify=noting)
+    with held_folder(folder, RESULTS_KIND):
         before = Catalogue(folder)
-        photos, settings = _photos_of(before), before.results.manifest.settings
-        feedback = Feedback(before.results, before.models, _advised(before, advice, photos, noting))
-        models, provenance = feedback.learn(photos, resources, progress, noting)
-        after = localize(
-            photos,
-            models,
-            staging,
-            min_score=settings.min_score,
-            max_instances=settings.max_instances,
-            fast=settings.fast,
-            weights=resources.weights,
-            jobs=resources.jobs,
-            progress=progress,
-            notify=noting,
-        )
-        progress("Comparing", 0, 0)
-        review = replace(provenance.review or Review(), changes=compare(before, after, list(notes)[:MOST_NOTES]))
-        write_provenance(staging, after.manifest, replace(provenance, review=review))
-        with readers_held:
-            take_place(folder, staging)
+        inventory = _own_photos(before.results, resources)
+        feedback = Feedback(before.results, before.models, _advised(before, advice, inventory.photos, noting))
+        with open_learner(next(iter(before.models.values())).features.kind, resources) as learner:
+            models, provenance = feedback.learn(inventory, learner)
+        locator = Locator.of(models, before.results.manifest.settings, resources.weights)
+        return write_results(inventory, locator, provenance, resources, compared=compared, lock=lock)
 
 
 def _advised(
     catalogue: Catalogue, advice: Mapping[str, Mapping[str, Advice]], photos: PhotoList, notify: Notify
 ) -> Provenance:
-    """The folder's provenance, with a caller's advice added."""
+    """Validate a caller's advice, and add it to the folder's provenance."""
     provenance = read_provenance(catalogue.results)
-    review = provenance.review or Review()
-    told = dict(review.told)
+    by_label = dict(provenance.advice)
+    if not isinstance(advice, Mapping) or not all(isinstance(own, Mapping) for own in advice.values()):
+        raise ToonfitError("The advice is malformed: it is a dict by label of dicts by photo.")
     for label, own in advice.items():
         if label not in catalogue.models:
             raise ToonfitError(f"{catalogue.results.folder} has no model named {label}.")
-        for image, one in own.items():
+        for image in own:
             catalogue.result(image)  # refuses a name that the run did not list
-            if unknown := one.landmarks.keys() - catalogue.models[label].names:
-                raise ToonfitError(f"The model {label} has no landmark {min(unknown)!r}.")
             if image in catalogue.verdicts:
                 notify(Note(f"{image} has a verdict from the review page, which counts in place of the advice."))
-        told[label] = told.get(label, {}) | tell(own, photos)
-    return replace(provenance, review=replace(review, told=told))
+        new = annotate(own, photos)
+        if unknown := {name for one in new for name in one.advice.landmarks} - set(catalogue.models[label].names):
+            raise ToonfitError(f"The model {label} has no landmark {min(unknown)!r}.")
+        contents = {one.content for one in new}
+        by_label[label] = [*(one for one in by_label.get(label, ()) if one.content not in contents), *new]
+    return replace(provenance, advice=by_label)
 
 
-def _photos_of(catalogue: Catalogue) -> PhotoList:
-    results = catalogue.results
+def _own_photos(results: Results, resources: Resources) -> Inventory:
     if not results.manifest.complete:
         raise ToonfitError(f"The run that writes {results.folder} has not finished. Finish it before relearning.")
-    photos = PhotoList(results.root.resolve(), catalogue.names)
-    if not any(path.is_file() for _, path in photos):
+    inventory = inventory_of(results.folder, PhotoList(results.root, []), [], resources, identify_all=True)
+    if len(inventory.unreachable) == len(inventory.photos):
         raise ToonfitError(f"The photos are no longer in {results.root}.")
-    return photos
+    return inventory

@@ -1,30 +1,39 @@
 """Learning and localizing in one go."""
 
+import dataclasses
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
 from toonfit.base.errors import ToonfitError
-from toonfit.features.maps import Extractor, FeatureKind
+from toonfit.features.maps import FeatureKind
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
+from toonfit.io.arguments import path_argument
 from toonfit.io.files import check_output_folder
-from toonfit.io.inputs import by_subfolder, named
+from toonfit.io.identity import identify
+from toonfit.io.inputs import MAX_DRAWINGS, by_subfolder, named
 from toonfit.io.landmark_files import Marks, read_marks
 from toonfit.io.listing import PhotoList, find_drawings, find_photos
-from toonfit.io.paths import StrPath
+from toonfit.io.paths import StrPath, path_of
+from toonfit.io.staging import held_folder
+from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Freedom, Model
-from toonfit.parallel import workers
-from toonfit.pipeline.feedback import Feedback, Resources
-from toonfit.pipeline.learning import as_label, extractor_for, learn_from_drawings, learn_from_photos
-from toonfit.pipeline.localizing import write_results
+from toonfit.pipeline.feedback import Feedback
+from toonfit.pipeline.learner import Learner, open_learner
+from toonfit.pipeline.learning import as_label
+from toonfit.pipeline.localizing import inventory_of, list_inputs, write_results
 from toonfit.pipeline.locator import Locator, search_settings
-from toonfit.pipeline.pool import advice_in, read_pool
-from toonfit.pipeline.recording import checksums_of
+from toonfit.pipeline.pool import advice_in
+from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, log_note, silent
-from toonfit.store.provenance import Provenance, Review, RunInputs, read_provenance, relearned_in, tell
-from toonfit.store.replacement import recover
+from toonfit.store.edits import DrawingEdits, drawing_ids
+from toonfit.store.inventory import Inventory
+from toonfit.store.provenance import Provenance, Review, RunInputs, annotate, read_provenance
+from toonfit.store.replacement import results_in
 from toonfit.store.results import RESULTS_KIND, Results
 
 
@@ -40,6 +49,7 @@ def run(
     mirror: bool = True,
     accepted: StrPath | Sequence[str] | None = None,
     outlines: StrPath | None = None,
+    relearn: bool = False,
     min_score: float = DEFAULT_MIN_SCORE,
     max_instances: int | None = None,
     fast: bool = False,
@@ -50,75 +60,177 @@ def run(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> Results:
-    """`learn` from `drawings` and `photos`, then `localize` those photos. A subfolder of drawings is a class.
+    """Learn from drawings and photos, as `learn` does, and then `localize` those photos.
 
-    If `output` holds relearned models, they are kept, or learned anew with the review if drawings or options changed.
+    A second call with the same drawings and options for learning keeps the folder's models, and searches only new
+    photos. With others it learns again, and the landmarks keep their meaning.
+
+    Parameters
+    ----------
+    drawings : path
+        One drawing, a folder of them, or a folder with a subfolder for each class.
+    photos : path or list of paths
+        Files, and folders that are searched at any depth.
+    output : path
+        The results folder: new, empty, or from an earlier run.
+    name : str, optional
+        The label. With it, all the drawings are of one class.
+    landmarks, features, upright, mirror, accepted, outlines, seed
+        As for `learn`. `accepted` cannot be used with several classes.
+    relearn : bool
+        Learn again in any case, from these photos and from all that was said in review.
+    min_score, max_instances, fast, weights, jobs, scheduler, progress, notify
+        As for `localize`.
+
+    Returns
+    -------
+    Results
+        The finished folder, which also holds the models.
+
+    Raises
+    ------
+    ToonfitError
+        For the reasons that `learn` and `localize` give.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> results = toonfit.run("drawings/cup", "photos/coffee.png", "cups", features="classic")
+    >>> list(results.models())
+    ['cup']
     """
-    settings = search_settings(min_score, max_instances, fast)
+    resources = Resources(weights, seed, jobs, scheduler, progress, notify)
+    settings, drawings = search_settings(min_score, max_instances, fast), path_argument(drawings, "drawings")
     check_output_folder(output, RESULTS_KIND)
-    listed = find_photos(photos, exclude=[drawings, output])
-    sheets = find_drawings(drawings, exclude=[listed.root, output])
-    classes = _classes(Path(drawings), sheets, notify) if name is None else {name: sheets}
+    listed, inputs = list_inputs(photos, [drawings, output], notify)
+    sheets = find_drawings(drawings, exclude=[listed.root, output], notify=notify)
+    classes = _classes(drawings, sheets, name, notify)
     if len(classes) > 1 and accepted is not None:
         raise ToonfitError(f"{drawings} has {len(classes)} classes, and a list of accepted photos is for one.")
     points = {} if landmarks is None else read_marks(landmarks, named(sheets, find_drawings))
-    pool, labels = named(listed, find_photos), {as_label(label): own for label, own in classes.items()}
-    if len(labels) < len(classes):
-        raise ToonfitError(f"Two subfolders of {drawings} have names that differ only in spaces. Rename one.")
-    told = {label: tell(advice_in(accepted, outlines, label, pool, seed, notify, labels), listed) for label in labels}
-    extractor, freedom = extractor_for(features, weights), Freedom(turns=not upright, mirrors=mirror)
-    with workers(jobs) as spread:
-        drawn = {
-            label: learn_from_drawings(
-                label, named(own, find_drawings), points, freedom, extractor, spread, progress, notify
-            )
-            for label, own in labels.items()
+    with held_folder(output, RESULTS_KIND) as folder:
+        pool = named(listed, find_photos)
+        advice = {
+            label: advice_in(accepted, outlines, label, pool, resources.seed, notify, classes) for label in classes
         }
-    asked = msgspec.json.encode([checksums_of(drawn.values()), told, accepted is None, seed])
-    brief = RunInputs(hashlib.sha256(asked).hexdigest(), told, automatic=accepted is None)
-    models, provenance = _phase_two(
-        drawn, extractor, brief, listed, Path(output), Resources(weights, seed, jobs), progress, notify
-    )
-    locator = Locator.of(models, settings, weights)
-    return write_results(listed, locator, output, provenance, jobs, scheduler, progress, notify)
+        asked = RunInputs("", {label: annotate(own, listed) for label, own in advice.items()}, accepted is None)
+        request = _Request(classes, points, features, Freedom(not upright, bool(mirror)), listed, asked)
+
+        models, provenance = _held_in(folder)
+        kept = not relearn and models and provenance.run.digest == request.digest(resources.seed)
+        reviewed = not kept and bool(relearn or provenance.review) and bool(results_in(folder))
+        inventory = inventory_of(folder, listed, inputs, resources, identify_all=reviewed)
+        if kept:
+            notify(Note("The drawings and options are the same, so the models are kept. --relearn learns them again."))
+        else:
+            with open_learner(features, resources) as learner:
+                models, provenance = _learn(request, models, provenance, inventory, learner, reviewed=reviewed)
+        return write_results(inventory, Locator.of(list(models.values()), settings, weights), provenance, resources)
 
 
-def _phase_two(
-    drawn: dict[str, Model],
-    extractor: Extractor,
-    brief: RunInputs,
-    photos: PhotoList,
-    folder: Path,
-    resources: Resources,
-    progress: Progress,
-    notify: Notify,
-) -> tuple[list[Model], Provenance]:
-    """Once a folder has been relearned, what was said in its review goes on counting."""
-    recover(folder)
-    if manifest := relearned_in(folder):
-        results = Results(folder, manifest, photos.root)
-        earlier = read_provenance(results)
-        if earlier.brief.digest == brief.digest:
-            notify(Note("The drawings and options are the same, so the models that you relearned are kept."))
-            return list(results.models().values()), earlier
-        notify(Note("The drawings or options have changed. Learning from them and from all that you said in review."))
-        review = Review(told=(earlier.review or Review()).told)
-        return Feedback(results, drawn, Provenance(brief, review)).learn(photos, resources, progress, notify)
+@dataclass(frozen=True)
+class _Request:
+    """What `run` is asked to learn from."""
 
-    models, pool = [], named(photos, find_photos)
-    with workers(resources.jobs) as spread:
+    classes: dict[str, PhotoList]
+    points: Marks
+    features: FeatureKind
+    freedom: Freedom
+    photos: PhotoList
+    asked: RunInputs
+
+    def digest(self, seed: int) -> str:
+        """Hash all that decides the models, except the unlabelled photos."""
+        drawings = {
+            label: [(name, identify(path_of(own.root, name)).content) for name in own.names[:MAX_DRAWINGS]]
+            for label, own in self.classes.items()
+        }
+        points = {on: {name: list(map(float, at)) for name, at in own.items()} for on, own in self.points.items()}
+        advice = {
+            label: sorted(msgspec.json.encode([one.content, one.advice]) for one in own)
+            for label, own in self.asked.annotations.items()
+        }
+        counts = [len(own) for own in self.classes.values()]
+        parts = drawings, counts, points, self.features, self.freedom, advice, self.asked.automatic, seed
+        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+
+
+def _held_in(folder: Path) -> tuple[dict[str, Model], Provenance]:
+    """A folder's models, unless one is missing or damaged, and their provenance."""
+    if (earlier := results_in(folder)) is None:
+        return {}, Provenance()
+    models: dict[str, Model] = {}
+    with suppress(ToonfitError):
+        models = earlier.models()
+    return models, read_provenance(earlier)
+
+
+def _learn(
+    request: _Request,
+    old: Mapping[str, Model],
+    provenance: Provenance,
+    inventory: Inventory,
+    learner: Learner,
+    *,
+    reviewed: bool,
+) -> tuple[dict[str, Model], Provenance]:
+    """Learn both phases, with the landmarks of the `old` models, and if `reviewed`, from what was said in review."""
+    if reviewed:
+        learner.resources.notify(Note("Learning from the drawings and from all that you said in review."))
+    DrawingEdits(inventory.folder, old).identify_drawings()
+    figures = {label: learner.trace(named(own, find_drawings)) for label, own in request.classes.items()}
+    before = _predecessors(figures, old)
+    present = {identity.content for name, identity in inventory.identities.items() if name not in inventory.unreachable}
+    like = {label: _to_inherit(model, present if reviewed else None) for label, model in before.items()}
+    drawn = {
+        label: learner.from_drawings(label, own, request.points, request.freedom, like.get(label))
+        for label, own in figures.items()
+    }
+    asked = msgspec.structs.replace(request.asked, digest=request.digest(learner.resources.seed))
+    advice = provenance.advice | {new: provenance.advice.get(one.label, []) for new, one in before.items()}
+    provenance = Provenance(asked, None, {label: own for label, own in advice.items() if own})
+    if reviewed and inventory.earlier:
+        feedback = Feedback(inventory.earlier, drawn, msgspec.structs.replace(provenance, review=Review()))
+        models, provenance = feedback.learn(inventory, learner)
+    else:
+        pool, models = named(request.photos, find_photos), []
         for label, model in drawn.items():
-            advice = {image: one.advice for image, one in brief.told[label].items()}
-            scenes, hints = read_pool(pool, advice, extractor, resources.seed, spread, notify)
-            models.append(learn_from_photos(model, scenes, hints, brief.automatic, spread, progress, notify))
-    return models, Provenance(brief)
+            own = {one.image: one.advice for one in asked.annotations[label]}
+            models.append(learner.from_photos(model, pool, own, asked.automatic))
+    return {model.label: dataclasses.replace(model, automatic=asked.automatic) for model in models}, provenance
 
 
-def _classes(given: Path, drawings: PhotoList, notify: Notify) -> dict[str, PhotoList]:
-    """A class for each subfolder, or only one if some drawings lie outside every subfolder."""
+def _predecessors(figures: Mapping[str, Sequence[Figure]], old: Mapping[str, Model]) -> dict[str, Model]:
+    """Pair each class with the old model of its label, or else with the one that had most of its drawings."""
+    pairs = {label: old[label] for label in figures if label in old}
+    for model in (one for label, one in old.items() if label not in figures):
+        ids = {key for one in model.drawings for key in drawing_ids(one.figure)}
+        free = (label for label in figures if label not in pairs)
+        shared = {label: sum(not ids.isdisjoint(drawing_ids(one)) for one in figures[label]) for label in free}
+        if any(shared.values()):
+            pairs[max(shared, key=shared.__getitem__)] = model
+    return pairs
+
+
+def _to_inherit(model: Model, present: set[str] | None) -> Model:
+    """Keep of a model's photos only those from review that are no longer `present`, and so cannot be read again."""
+
+    def stays(reviewed: bool, content: str) -> bool:
+        return reviewed and present is not None and content not in present
+
+    photos = (one for one in model.photos if stays(one.reviewed, one.figure.content))
+    negatives = tuple(one for one in model.negatives if stays(one.reviewed, one.content))
+    return dataclasses.replace(model, examples=(*model.drawings, *photos), negatives=negatives, automatic=True)
+
+
+def _classes(given: Path, drawings: PhotoList, name: str | None, notify: Notify) -> dict[str, PhotoList]:
+    """Make a class of each subfolder, or only one if a name is given or some drawings lie outside every subfolder."""
     groups = by_subfolder(drawings.names)
-    if "" not in groups:
-        return {label: PhotoList(drawings.root, names) for label, names in groups.items()}
-    if len(groups) > 1:
+    if name is None and "" not in groups:
+        classes = {as_label(label): PhotoList(drawings.root, names) for label, names in groups.items()}
+        if len(classes) < len(groups):
+            raise ToonfitError(f"Two subfolders of {given} have names that differ only in spaces. Rename one.")
+        return classes
+    if name is None and len(groups) > 1:
         notify(Note(f"{groups[''][0]} is in no subfolder, so all of {given} is read as drawings of one thing."))
-    return {given.stem if given.is_file() else drawings.root.name: drawings}
+    return {as_label(name if name is not None else given.stem if given.is_file() else drawings.root.name): drawings}

@@ -1,5 +1,6 @@
 """Relearning in a thread, while the page stays in use."""
 
+import dataclasses
 import logging
 import threading
 from typing import Literal
@@ -7,12 +8,10 @@ from typing import Literal
 from msgspec import Struct
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.files import owned_folder
-from toonfit.pipeline.feedback import Resources
-from toonfit.pipeline.relearning import can_go_back, relearn_folder
-from toonfit.store.catalogue import Desk
-from toonfit.store.replacement import PREVIOUS, take_place
-from toonfit.store.results import RESULTS_FILE, RESULTS_KIND, open_results
+from toonfit.pipeline.relearning import relearn_folder
+from toonfit.pipeline.resources import Resources
+from toonfit.store.catalogue import CatalogueCache
+from toonfit.store.replacement import go_back
 
 
 class Status(Struct, frozen=True):
@@ -30,14 +29,15 @@ class _StoppedError(Exception):
 class BackgroundRelearner:
     """Runs one relearning at a time for the page, in a thread."""
 
-    def __init__(self, desk: Desk, resources: Resources) -> None:
+    def __init__(self, cache: CatalogueCache, resources: Resources) -> None:
         self.status = Status()
-        self._desk, self._resources = desk, resources
+        self._cache = cache
+        self._resources = dataclasses.replace(resources, progress=self._progress, notify=lambda _: None)
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
     def start(self) -> None:
-        with self._desk.lock:
+        with self._cache.lock:
             if self.status.state != "running":
                 self._stopping.clear()
                 self.status = Status("running", "Starting")
@@ -51,16 +51,12 @@ class BackgroundRelearner:
 
     def go_back(self) -> None:
         """Return to the models and results from before the latest relearning."""
-        with owned_folder(self._desk.folder, RESULTS_KIND) as folder, self._desk.lock:
-            if not can_go_back(open_results(folder)):
-                raise ToonfitError("There is no earlier model to go back to.")
-            take_place(folder, folder / PREVIOUS)
-            (folder / PREVIOUS / RESULTS_FILE).unlink()  # there is one step back and none forward; the models stay
-            self.status = Status()
+        go_back(self._cache.folder, self._cache.lock)
+        self.status = Status()
 
     def _work(self) -> None:
         try:
-            relearn_folder(self._desk.folder, {}, self._resources, self._progress, lambda _: None, self._desk.lock)
+            relearn_folder(self._cache.folder, {}, self._resources, self._cache.lock)
             self.status = Status("done")
         except _StoppedError:
             self.status = Status("stopped")

@@ -9,6 +9,8 @@ from PIL import Image
 from toonfit.base.arrays import Pixels
 from toonfit.io.images import read_photo
 from toonfit.store.catalogue import Catalogue, UnknownError
+from toonfit.store.provenance import read_provenance
+from toonfit.store.replacement import PREVIOUS
 from toonfit.store.results import thumbnail_of
 from toonfit.viz.overlay import THUMBNAIL_SIDE, Canvas
 
@@ -30,13 +32,25 @@ def photo_pixels(catalogue: Catalogue, image: str, side: int) -> Pixels:
 def reviewed_thumbnail(catalogue: Catalogue, image: str) -> Pixels:
     result = catalogue.result(image)
     if image not in catalogue.verdicts:
-        return stored_thumbnail(catalogue.results.folder, thumbnail_of(image))
+        return own_thumbnail(catalogue, image)
     canvas = Canvas.of(read_photo(catalogue.results.photo_path(image), THUMBNAIL_SIDE))
     canvas.instances(catalogue.corrections.apply(result).result.instances)
     return canvas.pixels
 
 
-def stored_thumbnail(folder: Path, name: str) -> Pixels:
+def own_thumbnail(catalogue: Catalogue, image: str) -> Pixels:
+    return _stored_thumbnail(catalogue.results.folder, thumbnail_of(catalogue.result(image)))
+
+
+def earlier_thumbnail(catalogue: Catalogue, image: str) -> Pixels:
+    """The overlay from before the latest relearning, of a photo that it changed."""
+    result, review = catalogue.result(image), read_provenance(catalogue.results).review
+    changed = review.changes.most_changed if review and review.changes else []
+    name = next((one.thumbnail for one in changed if one.image == image), "") or thumbnail_of(result)
+    return _stored_thumbnail(catalogue.results.folder, f"{PREVIOUS}/{name}")
+
+
+def _stored_thumbnail(folder: Path, name: str) -> Pixels:
     path = (folder / name).resolve()
     if not (path.is_relative_to(folder.resolve()) and path.is_file()):
         raise UnknownError("The run has no such thumbnail.")

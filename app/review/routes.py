@@ -1,23 +1,20 @@
 """The page's endpoints. Each decodes a request, calls one function and encodes its answer."""
 
 from collections import Counter
-from itertools import compress
 from typing import TypeVar
 
 import msgspec
 from flask import Blueprint, Response, abort, request
 
-from toonfit.pipeline.drawing_edits import DrawingEdit, open_edits
+from toonfit.pipeline.drawing_edits import DrawingEdit
 from toonfit.pipeline.feedback import Feedback
 from toonfit.pipeline.photo_edits import PhotoEdit, edit_photo, view_of
-from toonfit.pipeline.relearning import can_go_back
 from toonfit.review.background import BackgroundRelearner
-from toonfit.review.pictures import as_jpeg, photo_pixels, reviewed_thumbnail, stored_thumbnail
+from toonfit.review.pictures import as_jpeg, earlier_thumbnail, own_thumbnail, photo_pixels, reviewed_thumbnail
 from toonfit.review.shapes import shapes_of
 from toonfit.review.sketching import Confirmation, Query, Sketching
-from toonfit.store.catalogue import Desk
-from toonfit.store.replacement import PREVIOUS
-from toonfit.store.results import thumbnail_of
+from toonfit.store.catalogue import CatalogueCache
+from toonfit.store.replacement import can_go_back
 
 T = TypeVar("T")
 
@@ -35,61 +32,60 @@ def body(kind: type[T]) -> T:
         abort(400, f"The request is malformed: {error}")
 
 
-def photo_routes(desk: Desk) -> Blueprint:
+def photo_routes(cache: CatalogueCache) -> Blueprint:
     routes = Blueprint("photos", __name__)
 
     @routes.get("/photos")
     def listing() -> Response:
-        with desk.lock:
-            catalogue = desk.catalogue()
-            run = {"folder": desk.folder.resolve().name, "complete": catalogue.results.manifest.complete}
+        with cache.lock:
+            catalogue = cache.catalogue()
+            run = {"folder": cache.folder.resolve().name, "complete": catalogue.results.manifest.complete}
             rows = list(catalogue.rows())
-        named = {label: list(compress(model.names, model.named)) for label, model in catalogue.models.items()}
+        named = {label: list(model.named_order) for label, model in catalogue.models.items()}
         return answer(run | {"labels": list(named), "named": named, "total": len(catalogue), "rows": rows})
 
     @routes.get("/photo")
     def view() -> Response:
-        with desk.lock:
-            return answer(view_of(desk.catalogue(), request.args["image"]))
+        with cache.lock:
+            return answer(view_of(cache.catalogue(), request.args["image"]))
 
     @routes.post("/photo")
     def edit() -> Response:
-        with desk.correcting() as catalogue:
+        with cache.correcting() as catalogue:
             return answer(edit_photo(catalogue, body(PhotoEdit)))
 
     @routes.post("/photo/undo")
     def undo() -> Response:
-        with desk.correcting() as catalogue:
-            image = catalogue.corrections.undo()
+        with cache.correcting() as catalogue:
+            image = catalogue.undo()
             if image is None or image not in catalogue:
                 return answer({"image": image, "view": None})
-            catalogue.refresh(image)
             return answer({"image": image, "view": view_of(catalogue, image)})
 
     @routes.get("/photo.jpg")
     def picture() -> Response:
-        return as_jpeg(photo_pixels(desk.catalogue(), request.args["image"], request.args.get("side", 1024, int)))
+        return as_jpeg(photo_pixels(cache.catalogue(), request.args["image"], request.args.get("side", 1024, int)))
 
     @routes.get("/thumbnail.jpg")
     def thumbnail() -> Response:
-        """As reviewed, or the model's own `of` "before" or "after" the latest relearning."""
-        catalogue, image, of = desk.catalogue(), request.args["image"], request.args.get("of")
+        """Send the overlay as reviewed, or the model's own `of` "before" or "after" the latest relearning."""
+        catalogue, image, of = cache.catalogue(), request.args["image"], request.args.get("of")
         if of is None:
             return as_jpeg(reviewed_thumbnail(catalogue, image))
-        return as_jpeg(stored_thumbnail(desk.folder, f"{PREVIOUS if of == 'before' else '.'}/{thumbnail_of(image)}"))
+        return as_jpeg((earlier_thumbnail if of == "before" else own_thumbnail)(catalogue, image))
 
     @routes.get("/shapes")
     def shapes() -> Response:
-        return answer(shapes_of(desk.catalogue(), request.args["label"]))
+        return answer(shapes_of(cache.catalogue(), request.args["label"]))
 
     return routes
 
 
-def drawing_routes(desk: Desk) -> Blueprint:
+def drawing_routes(cache: CatalogueCache) -> Blueprint:
     routes = Blueprint("drawings", __name__)
 
     def shown(label: str) -> Response:
-        drawings = Feedback.of(desk.catalogue()).drawings(label)
+        drawings = Feedback.of(cache.catalogue()).drawings(label)
         views = [drawings.view(name) for name in drawings.names]
         return answer({"label": label, "drawings": views, "stranded": drawings.stranded_points()})
 
@@ -100,29 +96,31 @@ def drawing_routes(desk: Desk) -> Blueprint:
     @routes.post("/drawings")
     def edit() -> Response:
         asked = body(DrawingEdit)
-        with desk.lock:
-            feedback = Feedback.of(desk.catalogue())
-            feedback.edits.put(asked.label, feedback.drawings(asked.label).edited(asked.edit))
+        with cache.lock:
+            feedback = Feedback.of(cache.catalogue())
+            feedback.edits.save(asked.label, feedback.drawings(asked.label).edited(asked.edit))
         return shown(asked.label)
 
     @routes.post("/drawings/undo")
     def undo() -> Response:
-        return answer({"label": open_edits(desk.folder).undo()})
+        return answer({"label": Feedback.of(cache.catalogue()).edits.undo()})
 
     @routes.get("/drawing.jpg")
     def picture() -> Response:
-        return as_jpeg(Feedback.of(desk.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image)
+        return as_jpeg(
+            Feedback.of(cache.catalogue()).drawings(request.args["label"]).figure(request.args["name"]).image
+        )
 
     return routes
 
 
-def relearning_routes(desk: Desk, relearner: BackgroundRelearner) -> Blueprint:
+def relearning_routes(cache: CatalogueCache, relearner: BackgroundRelearner) -> Blueprint:
     routes = Blueprint("relearning", __name__)
 
-    @routes.get("/lessons")
+    @routes.get("/feedback")
     def feedback() -> Response:
-        with desk.lock:
-            catalogue = desk.catalogue()
+        with cache.lock:
+            catalogue = cache.catalogue()
             said = Feedback.of(catalogue)
             learned = said.review.corrections
             summary = {

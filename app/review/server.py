@@ -7,7 +7,6 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response
@@ -16,14 +15,13 @@ from werkzeug.exceptions import HTTPException
 
 from toonfit.base.errors import ToonfitError
 from toonfit.io.paths import StrPath
-from toonfit.pipeline.feedback import Resources
 from toonfit.pipeline.photo_edits import StaleError
+from toonfit.pipeline.resources import Resources
 from toonfit.review.background import BackgroundRelearner
 from toonfit.review.guards import LOOPBACK, confine, refuse_other_sites
 from toonfit.review.routes import answer, drawing_routes, photo_routes, relearning_routes, sketch_routes
 from toonfit.review.sketching import Sketching
-from toonfit.store.catalogue import Desk, UnknownError
-from toonfit.store.replacement import recover
+from toonfit.store.catalogue import CatalogueCache, UnknownError
 from toonfit.store.results import open_results
 
 MAX_REQUEST_BYTES = 4 << 20  # some 200,000 points of outline
@@ -46,10 +44,9 @@ def serving(
 
     The address holds a random key, without which the machine's other users get nothing. Port 0 is any free one.
     """
-    recover(Path(results))
-    desk = Desk(open_results(results).folder)
-    relearner, key = BackgroundRelearner(desk, Resources(weights, seed, jobs)), secrets.token_urlsafe(16)
-    app = _application(key, desk, relearner, Sketching(desk.folder, library, index, weights))
+    cache = CatalogueCache(open_results(results).folder)
+    relearner, key = BackgroundRelearner(cache, Resources(weights, seed, jobs)), secrets.token_urlsafe(16)
+    app = _application(key, cache, relearner, Sketching(cache.folder, library, index, weights))
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
@@ -71,13 +68,13 @@ def serving(
         wasyncore.close_all(left)
 
 
-def _application(key: str, desk: Desk, relearner: BackgroundRelearner, sketching: Sketching) -> Flask:
+def _application(key: str, cache: CatalogueCache, relearner: BackgroundRelearner, sketching: Sketching) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text/plain, and modules then fail
     app = Flask(__name__, static_url_path=f"/{key}/static")
     app.before_request(refuse_other_sites)
     app.after_request(confine)
     app.add_url_rule(f"/{key}/", "page", lambda: app.send_static_file("index.html"))
-    parts = photo_routes(desk), drawing_routes(desk), relearning_routes(desk, relearner), sketch_routes(sketching)
+    parts = photo_routes(cache), drawing_routes(cache), relearning_routes(cache, relearner), sketch_routes(sketching)
     for routes in parts:
         app.register_blueprint(routes, url_prefix=f"/{key}/api")
     app.register_error_handler(HTTPException, _refusal)

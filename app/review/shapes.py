@@ -18,30 +18,30 @@ class ShapesView(Struct):
     mean: list[list[float]] = []
     modes: list[list[list[float]]] = []  # each one standard deviation long
     shares: list[float] = []
-    objects: list[tuple[str, int, list[float]]] = []  # the photo, the object's place in it, and its score on each mode
+    objects: list[tuple[str, int, list[float]]] = []  # the photo, the object's index in it, and its score on each mode
 
 
 def shapes_of(catalogue: Catalogue, label: str) -> ShapesView:
-    """After review. An object that lacks a landmark takes no part."""
+    """Run a Procrustes analysis of a label's objects after review. An object that lacks a landmark takes no part."""
     if label not in catalogue.models:
         raise UnknownError(f"No model of this run is called {label!r}.")
-    model, places, landmarks, mirrored = catalogue.models[label], [], [], []
+    model, objects, landmarks, mirrored = catalogue.models[label], [], [], []
     names = catalogue.showing_objects()
     for image in sample(names, MAX_PHOTOS, 0):
         result = catalogue.result(image)
         result = catalogue.corrections.apply(result).result if image in catalogue.verdicts else result
-        for place, one in enumerate(result.instances):
+        for index, one in enumerate(result.instances):
             if one.label == label and len(one.landmarks) == len(model.names):
                 points = np.array([(mark.x, mark.y) for mark in one.landmarks])
                 if centroid_size(points) > 0:
-                    places.append((image, place))
+                    objects.append((image, index))
                     landmarks.append(points)
                     mirrored.append(one.mirrored)
     view = ShapesView(len(names) > MAX_PHOTOS, list(model.names), model.on_contour.tolist(), model.named.tolist())
-    if places:
+    if objects:
         alignment = align(np.array(landmarks), np.array(mirrored), model.shape.mean)
         variation = main_modes(alignment)
         view.mean, view.modes = alignment.mean.round(5).tolist(), variation.modes.round(6).tolist()
         view.shares = variation.shares.tolist()
-        view.objects = [(*at, scores) for at, scores in zip(places, variation.scores.round(3).tolist(), strict=True)]
+        view.objects = [(*at, scores) for at, scores in zip(objects, variation.scores.round(3).tolist(), strict=True)]
     return view

@@ -13,7 +13,7 @@ from toonfit.io.images import read_photo
 from toonfit.io.paths import StrPath, path_of
 from toonfit.search.index_file import open_store
 from toonfit.store.catalogue import UnknownError
-from toonfit.store.provenance import PadStrokes
+from toonfit.store.review_schema import PadStrokes
 from toonfit.viz.overlay import THUMBNAIL_SIDE
 
 CONFIRMED_FILE = "confirmed-sketches.toonfit"  # in the results folder: a sketch library with an album for each photo

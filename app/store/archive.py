@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument
 from toonfit.io.files import check_output_file, check_version, write_bytes
 from toonfit.io.paths import StrPath
 
@@ -59,7 +60,7 @@ class Archive(Generic[T]):
         write_bytes(self.check_target(path), self.encode(value))
 
     def load(self, path: StrPath) -> T:
-        with self._open(Path(path)) as (archive, version):
+        with self._open(path_argument(path, f"The {self.kind}")) as (archive, version):
             check_version(path, version, self.version)
             if sum(member.file_size for member in archive.infolist()) > self.max_bytes:
                 raise ToonfitError(f"{path} is over the limit of {self.max_bytes >> 20} MB for a {self.kind}.")

@@ -1,4 +1,4 @@
-"""A results folder as the page sees it: every photo's place in the file, certainty and verdict."""
+"""A results folder as the page sees it: every photo's offset in the file, certainty and verdict."""
 
 import threading
 from collections.abc import Iterator
@@ -35,13 +35,17 @@ class Catalogue:
         self.models = self.corrections.models
         self.verdicts: dict[str, Verdict] = {}
         self._offsets: dict[str, int] = {}
-        rows, corrected = [], set(self.corrections.images())
+        self._sharing: dict[str, list[str]] = {}  # the photos of each content id, or key of the corrections
+        rows = []
         for offset, result in self.results.with_offsets():
             self._offsets[result.image] = offset
             sure = certainty(result, self.results.manifest.settings.min_score)
             rows.append(PhotoRow(result.image, sure, len(result.instances), None))
-            if result.image in corrected:
-                self.refresh(result.image)
+            key = self.corrections.key_of(result)
+            for shared in {key, result.content} - {""}:
+                self._sharing.setdefault(shared, []).append(result.image)
+            if key:
+                self._read_verdict(result)
         self._rows = sorted(rows, key=lambda row: (row.certainty is None, row.certainty or 0))
 
     @property
@@ -64,10 +68,26 @@ class Catalogue:
         return result
 
     def refresh(self, image: str) -> None:
-        if verdict := self.corrections.apply(self.result(image)).verdict:
-            self.verdicts[image] = verdict
+        """Read again the verdict of a photo, and of its copies."""
+        for name in {image, *self._sharing.get(self.result(image).content, ())}:
+            self._read_verdict(self.result(name))
+
+    def undo(self) -> str | None:
+        """Take back the latest correction. Returns its photo's present name, or its former one if it is gone."""
+        if (step := self.corrections.undo()) is None:
+            return None
+        name, key = step
+        sharing = self._sharing.get(key, [name])
+        name = name if name in sharing else sharing[0]
+        if name in self:
+            self.refresh(name)
+        return name
+
+    def _read_verdict(self, result: PhotoResult) -> None:
+        if verdict := self.corrections.apply(result).verdict:
+            self.verdicts[result.image] = verdict
         else:
-            self.verdicts.pop(image, None)
+            self.verdicts.pop(result.image, None)
 
     def showing_objects(self) -> list[str]:
         """The photos in which the model or a person has outlined something."""
@@ -83,8 +103,8 @@ class Catalogue:
                 yield row
 
 
-class Desk:
-    """Gives the catalogue of a folder, and reads it again when another program has changed the folder."""
+class CatalogueCache:
+    """Holds the catalogue of a folder, and reads it again when another program has changed the folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -103,7 +123,7 @@ class Desk:
 
     @contextmanager
     def correcting(self) -> Iterator[Catalogue]:
-        """The caller refreshes the photos that it corrects, so its changes need no second reading."""
+        """Lock the catalogue for an edit. The caller refreshes what it corrects, which saves reading all again."""
         with self.lock:
             yield self.catalogue()
             self._stamps[CORRECTIONS_FILE] = stamp_of(self.folder / CORRECTIONS_FILE)
@@ -113,7 +133,7 @@ class Desk:
 
 
 def certainty(result: PhotoResult, min_score: float) -> float | None:
-    """From 0 to 1: how far the score is from the threshold, times the mean confidence of the weakest object."""
+    """Rate a result from 0 to 1: its weakest object's margin over the threshold, times its mean confidence."""
     if result.error is not None:
         return None
     if not result.instances:

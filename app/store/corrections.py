@@ -1,43 +1,26 @@
-"""What a person has said of each photo. It lies beside the results, outlasts them, and takes their place."""
+"""A person's verdicts on photos. They are stored by content beside the results, outlast them, and override them."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.coordinates import Side
 from toonfit.io.files import digest_of
+from toonfit.io.identity import identify
 from toonfit.landmarks.model import Model
+from toonfit.store.categories import Categories
+from toonfit.store.checksums import read_checksums
 from toonfit.store.journal import Journal
-from toonfit.store.results import InstanceResult, PhotoResult, Results
+from toonfit.store.results import InstanceResult, PhotoResult, Results, instance_from, same_object, stored_instance
+from toonfit.store.results import was_replaced as was_replaced
+from toonfit.store.review_schema import StoredCorrection, StoredFingerprint
+from toonfit.store.review_schema import Verdict as Verdict
 
 CORRECTIONS_FILE = "corrections.jsonl"
-SAME_OBJECT = 0.5  # the overlap of two boxes above which they hold one object
-
-# accepted: the instances are right. corrected: a person changed them. absent: the thing is not there.
-# rejected: the result is wrong, and nobody has said what is right.
-Verdict = Literal["accepted", "corrected", "absent", "rejected"]
-
-
-class Fingerprint(msgspec.Struct, frozen=True):
-    size: int
-    time: int  # in nanoseconds; only saves reading the file, since a copy has another
-    sha256: str
-
-
-class Correction(msgspec.Struct, frozen=True):
-    verdict: Verdict
-    width: Side
-    height: Side
-    instances: list[InstanceResult]  # as the person saw or left them
-    photo: Fingerprint
-    layouts: dict[str, str]  # for each model that the person judged, by label, which landmarks it had
+PLACED = 1.0  # the confidence of a landmark that a person placed
 
 
 class Reviewed(NamedTuple):
@@ -48,17 +31,31 @@ class Reviewed(NamedTuple):
     judged: frozenset[str] = frozenset()  # the labels that the verdict is on: not those of models added since
     outdated: bool = False  # it has a correction that does not apply, as the photo or the model is another now
 
+    def numbered(self) -> Iterator[tuple[int, InstanceResult]]:
+        """Each object with its number. Every table, export and file name numbers objects this way."""
+        return enumerate(self.result.instances, 1)
+
 
 class Corrections:
-    """The corrections of a results folder. Each change is on the disk when its call returns."""
+    """The corrections of a results folder, for its own models or others. A change is on disk when its call returns.
 
-    def __init__(self, results: Results) -> None:
-        self.results = results
-        self._journal = Journal(results.folder / CORRECTIONS_FILE, Correction)
+    The journal's key for a photo is its content id, or its name on the lines that version 1 wrote.
+    """
 
-    def images(self) -> list[str]:
-        """The photos that have a correction."""
-        return self._journal.images()
+    def __init__(self, results: Results, models: Mapping[str, Model] | None = None) -> None:
+        self.results, self._models = results, models
+        self._journal = Journal(results.folder / CORRECTIONS_FILE, StoredCorrection)
+
+    @cached_property
+    def models(self) -> Mapping[str, Model]:
+        return self.results.models() if self._models is None else self._models
+
+    def __bool__(self) -> bool:
+        return bool(self._journal.standing())
+
+    def __iter__(self) -> Iterator[Reviewed]:
+        """Every photo's result, with the corrections applied."""
+        return map(self.apply, self.results)
 
     def record(self, seen: PhotoResult, verdict: Verdict, instances: Sequence[InstanceResult] | None = None) -> None:
         """Save a verdict on the result that a person saw. "corrected" takes the `instances` as they left them."""
@@ -71,49 +68,125 @@ class Corrections:
             verdict = "absent"
         for instance in kept:
             self._check(instance)
-        kept = [replace(one, box=box_of(one.outline)) for one in kept]
-        photo = _fingerprint(self.results.photo_path(seen.image))
-        self._journal.put(seen.image, Correction(verdict, seen.width, seen.height, kept, photo, self._layouts))
+        stored = [stored_instance(replace(one, box=box_of(one.outline))) for one in kept]
+        layouts = {label: model.numbering for label, model in self.models.items()}
+        self._put(seen, StoredCorrection(verdict, seen.width, seen.height, stored, layouts))
 
-    def clear(self, image: str) -> None:
+    def clear(self, seen: PhotoResult) -> None:
         """Leave the photo to the model again."""
-        self._journal.put(image, None)
+        self._put(seen, None)
 
-    def undo(self) -> str | None:
-        """Take back the latest change, also one of an earlier day. Returns its photo, or None if there is none."""
+    def undo(self) -> tuple[str, str] | None:
+        """Take back the latest change, also one of an earlier day. Returns its photo's name at the time, and key."""
         return self._journal.undo()
 
     def apply(self, result: PhotoResult) -> Reviewed:
-        correction = self._journal.get(result.image)
+        """Lay the photo's correction, if any, and the predicted classes over the model's result."""
+        reviewed = self._corrected(result)
+        return reviewed._replace(result=self._categories.apply(reviewed.result))
+
+    def saved(self, image: str, content: str) -> Reviewed:
+        """What a person saved of a photo, with nothing filled in from a model's result."""
+        blank = PhotoResult(image, 0, 0, 0, None, [], content=content)
+        correction = self._journal.get(self.key_of(blank))
+        return self._corrected(
+            replace(blank, width=correction.width, height=correction.height) if correction else blank
+        )
+
+    def key_of(self, result: PhotoResult) -> str:
+        """The journal's key for a photo, or "" if nothing was ever said of it."""
+        content, last = result.content, self._journal.last_key(result.image)
+        if last and not content:  # a result of version 1
+            content = identify(self.results.photo_path(result.image)).content or last
+        if self._journal.has_steps(content):
+            return content
+        named = self._journal.get(result.image) if last else None
+        if named and named.photo and self._has_fingerprint(result.image, content, named.photo):
+            return result.image
+        return self._keys_of_version_1.get(content, "")
+
+    def contents(self) -> set[str]:
+        """The content ids of the photos that have, or ever had, a correction."""
+        return {*self._journal.ever(), *self._keys_of_version_1}
+
+    def fingerprints(self) -> dict[str, StoredFingerprint]:
+        """The whole-file fingerprints of the corrections that version 1 saved, by the photo's name at the time."""
+        names = (key for key in self._journal.standing() if self._journal.last_key(key))
+        return {name: one.photo for name in names if (one := self._journal.get(name)) and one.photo}
+
+    def displaced_landmarks(self) -> int:
+        """Count the numbered landmarks that a person placed under a numbering that the models do not have."""
+        return sum(
+            mark.confidence == PLACED and mark.name not in self.models[one.label].named_order
+            for correction in filter(None, map(self._journal.get, self._journal.standing()))
+            for one in correction.instances
+            if one.label in self.models and correction.layouts.get(one.label) != self.models[one.label].numbering
+            for mark in one.landmarks
+        )
+
+    @cached_property
+    def _categories(self) -> Categories:
+        return Categories(self.results)
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        return read_checksums(self.results.folder)
+
+    @cached_property
+    def _keys_of_version_1(self) -> dict[str, str]:
+        known = self.fingerprints() if self._checksums else {}
+        return {self._checksums[one.sha256]: name for name, one in known.items() if one.sha256 in self._checksums}
+
+    @cached_property
+    def _present(self) -> set[str]:
+        return {result.content for result in self.results}
+
+    def _put(self, seen: PhotoResult, correction: StoredCorrection | None) -> None:
+        content = seen.content or identify(self.results.photo_path(seen.image)).content
+        if not content:
+            raise ToonfitError(f"Cannot read {self.results.photo_path(seen.image)}, so nothing was saved.")
+        self._journal.put(seen.image, correction, content)
+
+    def _corrected(self, result: PhotoResult) -> Reviewed:
+        key = self.key_of(result)
+        correction = self._journal.get(key)
         if correction is None:
-            return Reviewed(result)
-        if not correction.layouts.keys() & self.models.keys() or self._photo_changed(correction, result):
+            last = "" if key else self._journal.last_key(result.image)
+            stranded = self._journal.get(last) and last not in self._keys_of_version_1.values()
+            return Reviewed(result, outdated=bool(stranded) and last not in self._present)
+        labels = self._current_labels(correction)
+        resized = (correction.width, correction.height) != (result.width, result.height)
+        if not labels or resized or was_replaced(result, self.results):
             return Reviewed(result, outdated=True)
         theirs = [
-            self._renewed(one, correction.layouts.get(one.label), result.instances)
+            self._renewed(replace(instance_from(one), label=label), correction.layouts[one.label], result.instances)
             for one in correction.instances
-            if one.label in self.models
+            if (label := labels.get(one.label))
         ]
-        unjudged = [one for one in result.instances if one.label not in correction.layouts]
-        return Reviewed(replace(result, instances=theirs + unjudged), correction.verdict, frozenset(correction.layouts))
+        judged = frozenset(labels.values())
+        unjudged = [one for one in result.instances if one.label not in judged]
+        return Reviewed(replace(result, instances=theirs + unjudged), correction.verdict, judged)
 
-    def saved(self, image: str) -> Reviewed:
-        """What a person saved of a photo, with nothing filled in from a model's result."""
-        correction = self._journal.get(image)
-        size = (correction.width, correction.height) if correction else (0, 0)
-        return self.apply(PhotoResult(image, *size, 0, None, []))
+    def _current_labels(self, correction: StoredCorrection) -> dict[str, str]:
+        """Map the labels that were judged to today's. A renamed model is known by its landmarks' numbering."""
+        labels = {}
+        for label, numbering in correction.layouts.items():
+            heirs = [
+                new for new, one in self.models.items() if one.numbering == numbering and new not in correction.layouts
+            ]
+            if label in self.models or len(heirs) == 1:
+                labels[label] = label if label in self.models else heirs[0]
+        return labels
 
-    def __iter__(self) -> Iterator[Reviewed]:
-        """Every photo's result, with the corrections applied."""
-        return map(self.apply, self.results)
-
-    @cached_property
-    def models(self) -> Mapping[str, Model]:
-        return self.results.models()
-
-    @cached_property
-    def _layouts(self) -> dict[str, str]:
-        return {label: layout_of(model) for label, model in self.models.items()}
+    def _has_fingerprint(self, image: str, content: str, known: StoredFingerprint) -> bool:
+        if known.sha256 in self._checksums:
+            return self._checksums[known.sha256] == content
+        path = self.results.photo_path(image)
+        try:
+            status = path.stat()
+            return (status.st_size, status.st_mtime_ns) == (known.size, known.time) or digest_of(path) == known.sha256
+        except OSError:
+            return True  # the results stand alone, and a photo out of reach has not changed
 
     def _check(self, instance: InstanceResult) -> None:
         if instance.label not in self.models:
@@ -124,63 +197,26 @@ class Corrections:
         if not instance.outline or min(map(len, instance.outline)) < 3:
             raise ToonfitError("An outline needs at least three points.")
 
-    def _photo_changed(self, correction: Correction, result: PhotoResult) -> bool:
-        if (correction.width, correction.height) != (result.width, result.height):
-            return True
-        path, known = self.results.photo_path(result.image), correction.photo
-        try:
-            status = path.stat()
-            same_stamp = (status.st_size, status.st_mtime_ns) == (known.size, known.time)
-            return not same_stamp and digest_of(path) != known.sha256
-        except OSError:
-            return False  # the results stand alone, and a photo out of reach has not changed
-
-    def _renewed(self, theirs: InstanceResult, layout: str | None, found: Sequence[InstanceResult]) -> InstanceResult:
-        """A person's instance with today's landmarks. Those that they never saw come from the model's result."""
+    def _renewed(self, theirs: InstanceResult, numbering: str, found: Sequence[InstanceResult]) -> InstanceResult:
+        """Give a person's instance today's landmarks. Those that they never saw come from the model's result."""
         model = self.models[theirs.label]
-        same_layout = layout == self._layouts[theirs.label]
-        rivals = (one for one in found if one.label == theirs.label and _box_overlap(one, theirs) > SAME_OBJECT)
-        donor = max(rivals, key=lambda one: _box_overlap(one, theirs), default=None)
-        lasting = {name for name, named in zip(model.names, model.named, strict=True) if named or same_layout}
+        same_numbering = numbering == model.numbering
+        donor = same_object(theirs.box, [one for one in found if one.label == theirs.label])
+        lasting = {name for name, named in zip(model.names, model.named, strict=True) if named or same_numbering}
         known = {mark.name: mark for mark in (donor.landmarks if donor else ())}
         kept = {mark.name: mark for mark in theirs.landmarks if mark.name in lasting}
-        mirrored = donor.mirrored if donor and not (same_layout and kept) else theirs.mirrored
+        mirrored = donor.mirrored if donor and not (same_numbering and kept) else theirs.mirrored
         known |= kept
         return replace(theirs, mirrored=mirrored, landmarks=[known[name] for name in model.names if name in known])
 
 
-def was_replaced(result: PhotoResult, results: Results) -> bool:
-    """Whether the photo's file has another length than when it was localized. Its times change with any copy."""
-    try:
-        return bool(result.stamp) and not result.stamp.startswith(
-            f"{results.photo_path(result.image).stat().st_size:x}-"
-        )
-    except OSError:
-        return False
-
-
 def box_of(outline: Sequence[Sequence[tuple[float, float]]]) -> tuple[float, float, float, float]:
+    """The bounding box of some rings, as x, y, width and height."""
     points = np.concatenate(outline)
     x, y, width, height = np.round([*points.min(axis=0), *np.ptp(points, axis=0)], 2).astype(float).tolist()
     return x, y, width, height
 
 
 def layout_of(model: Model) -> str:
-    """Numbered landmarks are placed anew when the drawings change, and then a number means another point."""
-    digest = hashlib.sha256(model.features.kind.encode())
-    digest.update(repr([name for name, named in zip(model.names, model.named, strict=True) if not named]).encode())
-    for example in model.examples:
-        if example.used and example.figure.drawn:
-            digest.update(example.figure.mask.tobytes())
-    return digest.hexdigest()[:16]
-
-
-def _fingerprint(path: Path) -> Fingerprint:
-    status = path.stat()
-    return Fingerprint(status.st_size, status.st_mtime_ns, digest_of(path))
-
-
-def _box_overlap(one: InstanceResult, other: InstanceResult) -> float:
-    corners, sides = np.array([one.box, other.box]).reshape(2, 2, 2).transpose(1, 0, 2)
-    shared = ((corners + sides).min(axis=0) - corners.max(axis=0)).clip(0).prod()
-    return float(shared / max(sides.prod(axis=1).sum() - shared, 1e-9))
+    """An id that two models share only if they have the same landmarks in the same order."""
+    return model.layout

@@ -1,4 +1,4 @@
-"""The append-only file of a person's corrections: each line sets one photo's, clears it, or undoes the latest."""
+"""An append-only file of a person's edits: each line sets one key's record, clears it, or undoes the latest line."""
 
 import os
 import threading
@@ -12,10 +12,10 @@ from filelock import FileLock
 
 from toonfit.base.errors import ToonfitError
 from toonfit.io.files import Versioned, check_version, write_bytes
+from toonfit.store.review_schema import JOURNAL_VERSION
 
 Record = TypeVar("Record")
 
-VERSION = 1
 _CLEARED = msgspec.Raw(b"null")
 _PADDING = b" \r\n\0"  # a power cut may leave zeros where a line was to go
 
@@ -24,29 +24,54 @@ class _JournalLine(msgspec.Struct, forbid_unknown_fields=True):
     image: str
     correction: msgspec.Raw = _CLEARED
     undo: bool = False
+    content: str = ""  # the key, where it is not the name; version 1 lacks it
 
 
 class Journal(Generic[Record]):
-    """Safe across threads and processes. Only each line's place is held in memory."""
+    """Safe across threads and processes. Only each line's offset is held in memory."""
 
     def __init__(self, path: Path, kind: type[Record]) -> None:
         self.path = path
         self._kind = kind
         self._lock = threading.RLock()
         self._end = 0  # of the last whole line read
-        self._history: dict[str, list[int | None]] = {}  # offsets of a photo's lines; None for one that clears
-        self._steps: list[str] = []
+        self._history: dict[str, list[int | None]] = {}  # offsets of a key's lines; None for one that clears
+        self._steps: list[tuple[str, str]] = []  # the name and key of each line that is not undone
+        self._keys: dict[str, list[str]] = {}  # of those lines, by name
+        self._version = JOURNAL_VERSION
         self._catch_up()
 
-    def images(self) -> list[str]:
+    def standing(self) -> list[str]:
+        """The keys that have a record, the one that was written last at the end."""
         with self._lock:
             self._catch_up()
-            return [image for image, offsets in self._history.items() if offsets and offsets[-1] is not None]
+            latest = {offsets[-1]: key for key, offsets in self._history.items() if offsets and offsets[-1]}
+        return [latest[offset] for offset in sorted(filter(None, latest))]
 
-    def get(self, image: str) -> Record | None:
+    def ever(self) -> list[str]:
+        """The keys that were ever written, also those cleared or undone since."""
         with self._lock:
             self._catch_up()
-            offset = (self._history.get(image) or [None])[-1]
+            return list(self._history)
+
+    def has_steps(self, key: str) -> bool:
+        """Whether the key has a record, or was cleared."""
+        with self._lock:
+            self._catch_up()
+            return bool(self._history.get(key))
+
+    def last_key(self, name: str) -> str:
+        """The key that was last written under a name, or ""."""
+        with self._lock:
+            self._catch_up()
+            return (self._keys.get(name) or [""])[-1]
+
+    def get(self, key: str) -> Record | None:
+        if not key:
+            return None
+        with self._lock:
+            self._catch_up()
+            offset = (self._history.get(key) or [None])[-1]
         if offset is None:
             return None
         with self.path.open("rb") as file, self._blaming(offset):
@@ -54,33 +79,43 @@ class Journal(Generic[Record]):
             line = msgspec.json.decode(file.readline().rstrip(_PADDING), type=_JournalLine)
             return msgspec.json.decode(line.correction, type=self._kind)
 
-    def put(self, image: str, record: Record | None) -> None:
-        """The record is on the disk when this returns. One that could not be read back is refused."""
+    def put(self, name: str, record: Record | None, key: str = "") -> None:
+        """Write a record durably, under `key` or else its name. One that could not be read back is refused."""
         encoded = msgspec.json.encode(record)
         try:
             if record is not None:
                 msgspec.json.decode(encoded, type=self._kind)
         except msgspec.ValidationError as error:
-            raise ToonfitError(f"Cannot save the correction of {image}: {error}") from None
+            raise ToonfitError(f"Cannot save the correction of {name}: {error}") from None
         with self._writing():
-            self._append({"image": image, "correction": msgspec.Raw(encoded)})
+            self._append({"image": name, **({"content": key} if key else {}), "correction": msgspec.Raw(encoded)})
 
-    def undo(self) -> str | None:
-        """Take back the latest step that still stands, and name its photo."""
+    def undo(self) -> tuple[str, str] | None:
+        """Take back the latest step that still stands, and give its name and key."""
         with self._writing():
             if not self._steps:
                 return None
-            image = self._steps[-1]
-            self._append({"image": image, "undo": True})
-            return image
+            name, key = self._steps[-1]
+            self._append({"image": name, "undo": True})
+            return name, key
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._lock, FileLock(self.path.with_name(f".{self.path.name}.lock")):
             if not self.path.exists():
-                write_bytes(self.path, msgspec.json.encode(Versioned(VERSION)))
+                write_bytes(self.path, msgspec.json.encode(Versioned(JOURNAL_VERSION)))
             self._catch_up()
+            self._raise_version()
             yield
+
+    def _raise_version(self) -> None:
+        """Change the header's one digit in place, so that every line keeps its offset."""
+        if self._version < JOURNAL_VERSION:
+            with self.path.open("r+b") as file:
+                header = file.readline()
+                file.seek(0)
+                file.write(header.replace(b"%d" % self._version, b"%d" % JOURNAL_VERSION, 1))
+            self._version = JOURNAL_VERSION
 
     def _append(self, line: dict[str, object]) -> None:
         # The newline comes first, so that only the last line can lack one, and only it can be unfinished.
@@ -94,7 +129,7 @@ class Journal(Generic[Record]):
     def _catch_up(self) -> None:
         size = self.path.stat().st_size if self.path.exists() else None
         if size is None or size < self._end:  # deleted or shortened by its owner
-            self._end, self._history, self._steps = 0, {}, []
+            self._end, self._history, self._steps, self._keys = 0, {}, [], {}
         if size is None or size == self._end > 0:
             return
         with self.path.open("rb") as file:
@@ -112,15 +147,19 @@ class Journal(Generic[Record]):
 
     def _read_header(self, text: bytes) -> int:
         with self._blaming(0):
-            check_version(self.path, msgspec.json.decode(text.decode("utf-8-sig"), type=Versioned).version, VERSION)
+            self._version = msgspec.json.decode(text.decode("utf-8-sig"), type=Versioned).version
+        check_version(self.path, self._version, JOURNAL_VERSION)
         return len(text)
 
     def _replay(self, line: _JournalLine, offset: int) -> None:
         if not line.undo:
-            self._history.setdefault(line.image, []).append(None if line.correction == _CLEARED else offset)
-            self._steps.append(line.image)
-        elif self._steps[-1:] == [line.image]:
-            self._history[self._steps.pop()].pop()
+            key = line.content or line.image
+            self._history.setdefault(key, []).append(None if line.correction == _CLEARED else offset)
+            self._keys.setdefault(line.image, []).append(key)
+            self._steps.append((line.image, key))
+        elif self._steps and self._steps[-1][0] == line.image:
+            self._history[self._steps.pop()[1]].pop()
+            self._keys[line.image].pop()
         else:
             raise ValueError("it undoes a step that is not there")
 

@@ -1,29 +1,97 @@
 """The model file."""
 
 import dataclasses
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
 
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.appearance.templates import PARTS
-from toonfit.landmarks.model import MAX_LANDMARKS, Model
+from toonfit.landmarks.model import MAX_LANDMARKS, Example, Model
 from toonfit.store.archive import Archive
-from toonfit.store.model_schema import MODEL_VERSION, StoredModel, from_stored, to_stored
+from toonfit.store.model_schema import MODEL_UPGRADES, MODEL_VERSION, StoredModel, from_stored, to_stored
 
 ModelSource: TypeAlias = Model | StrPath
 
 MAX_MODEL_BYTES = 512 << 20  # unpacked: the most drawings and photos that learning takes come to about 400 MB
+SILHOUETTE_GREY = 96
 
 
-def save_model(model: Model, path: StrPath) -> None:
-    """Write a model atomically. An existing file is replaced only if it is a model."""
-    MODEL_FILE.save(model, path)
+def save_model(model: Model, path: StrPath, *, strip_photos: bool = False) -> None:
+    """Write a model to a file, atomically.
+
+    A model holds small copies of the photos that it learned from, so that it can go on learning. Whoever gets the file
+    can see them, unless `strip_photos` is set.
+
+    Parameters
+    ----------
+    model : Model
+        The model to save.
+    path : path
+        The file to write. An existing file is replaced only if it is a model.
+    strip_photos : bool
+        Leave out the photos and their names. The model finds the same objects, but whatever is learned from it later
+        starts from its drawings alone.
+
+    Raises
+    ------
+    ToonfitError
+        If `path` holds something else, or cannot be written.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> toonfit.save_model(toonfit.load_model("cup.toonfit"), "shared.toonfit", strip_photos=True)
+    >>> toonfit.inspect("shared.toonfit").photos
+    []
+    """
+    MODEL_FILE.save(without_photos(model) if strip_photos else model, path)
 
 
 def load_model(path: StrPath) -> Model:
-    """Read a model. A damaged, foreign or newer file raises ToonfitError, and no file can run code."""
+    """Read a model file of this or an earlier release. No file can run code.
+
+    Parameters
+    ----------
+    path : path
+        A file that `learn` or `save_model` wrote.
+
+    Returns
+    -------
+    Model
+        The model.
+
+    Raises
+    ------
+    ToonfitError
+        If the file is missing, damaged, of another kind, or from a newer release.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> toonfit.load_model("cup.toonfit").label
+    'cup'
+    """
     return MODEL_FILE.load(path)
+
+
+def count_photos(model: Model) -> int:
+    """Count the photos whose pixels the model holds."""
+    return sum(not example.figure.drawn for example in model.examples) + len(model.negatives)
+
+
+def without_photos(model: Model) -> Model:
+    """Remove the photos of phase II, and reduce any photo among the drawings to a nameless silhouette."""
+
+    def hidden(number: int, example: Example) -> Example:
+        figure = example.figure
+        image = np.where(figure.mask[..., None], SILHOUETTE_GREY, np.full_like(figure.image, 255))
+        silhouette = dataclasses.replace(figure, name=f"silhouette {number}", image=image, drawn=True, content="")
+        return example if figure.drawn else dataclasses.replace(example, figure=silhouette)
+
+    examples = tuple(hidden(*pair) for pair in enumerate(model.drawings, 1))
+    return dataclasses.replace(model, examples=examples, negatives=(), photos_removed=model.knows_photos)
 
 
 def as_model(source: ModelSource) -> Model:
@@ -31,7 +99,7 @@ def as_model(source: ModelSource) -> Model:
 
 
 def _check(model: Model) -> None:
-    """The compiled kernels index with these arrays unchecked."""
+    """Check that the arrays fit together, since the compiled kernels index with them unchecked."""
     count, shape, presence, depth = len(model.names), model.shape, model.presence, len(model.coarse.landmarks)
     rules = {
         "a label": bool(model.label),
@@ -39,7 +107,7 @@ def _check(model: Model) -> None:
         "a flag for each landmark": model.on_contour.shape == model.named.shape == (count,),
         "a contour": np.count_nonzero(model.on_contour) >= 3,
         "a mirror image of each landmark": sorted(model.flip_order.tolist()) == list(range(count)),
-        "a place for each landmark": shape.mean.shape == shape.modes.shape[1:] == (count, 2),
+        "a position for each landmark": shape.mean.shape == shape.modes.shape[1:] == (count, 2),
         "edges between landmarks": shape.edges.shape[1:] == (2,) and np.isin(shape.edges, range(count)).all(),
         "a variance for each edge": shape.edge_variance.shape == shape.edges.shape[:1]
         and (shape.edge_variance >= 0).all(),
@@ -47,13 +115,17 @@ def _check(model: Model) -> None:
             one.landmarks.shape == (depth, count) and one.foreground.shape == (depth, PARTS**2)
             for one in (model.coarse, model.fine)
         ),
-        "a look": presence.prototypes.shape == (2, presence.coarse_prototype.size) and presence.weights.shape == (3,),
-        "an example": any(example.used for example in model.examples),
+        "prototypes": presence.prototypes.shape == (2, presence.coarse_prototype.size)
+        and presence.weights.shape == (3,),
+        "a drawing": any(example.used for example in model.drawings),
+        "an order of the named points": sorted(model.named_order) == sorted(compress(model.names, model.named)),
+        "whole negatives": all(one.image.shape[2:] == (3,) and one.image.size for one in model.negatives),
         "whole examples": all(
             example.figure.image.shape == (*example.figure.mask.shape, 3)
             and example.figure.outline.shape[1:] == (2,)
             and example.figure.to_source.shape == (2, 3)
-            and (example.landmarks.shape == (count, 2) or not example.used)
+            and (example.landmarks.shape == (count, 2) or not (example.used or example.has_landmarks))
+            and set(example.marked) <= set(model.names if example.has_landmarks else ())
             for example in model.examples
         ),
         "finite numbers": _is_finite(model),
@@ -70,5 +142,7 @@ def _is_finite(value: object) -> bool:
     return not isinstance(value, np.ndarray | np.floating | float) or bool(np.isfinite(value).all())
 
 
-# When the schema changes, raise the version and add a step to `upgrades`: tests/stored/ keeps a file of each.
-MODEL_FILE = Archive("model", MODEL_VERSION, StoredModel, to_stored, from_stored, MAX_MODEL_BYTES, check=_check)
+# When the schema changes, raise the version and add a step to MODEL_UPGRADES: tests/stored/ keeps a file of each.
+MODEL_FILE = Archive(
+    "model", MODEL_VERSION, StoredModel, to_stored, from_stored, MAX_MODEL_BYTES, MODEL_UPGRADES, _check
+)

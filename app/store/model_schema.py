@@ -1,13 +1,17 @@
 """The stored form of a model. Its field names are the file format, whatever the working classes call them."""
 
+import hashlib
+from itertools import compress
+from typing import Any
+
 from msgspec import Struct
 
 from toonfit.base.arrays import Affine, Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureKind, FeatureSpec
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.model import Example, Freedom, Model, Presence, Shape, Templates
+from toonfit.landmarks.model import Example, Freedom, Model, NegativeExample, Presence, Shape, Templates
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 
 
 class StoredFeatures(Struct):
@@ -30,6 +34,7 @@ class StoredFigure(Struct):
     to_source: Affine
     drawn: bool
     note: str
+    content: str
 
 
 class StoredExample(Struct):
@@ -39,6 +44,17 @@ class StoredExample(Struct):
     used: bool
     score: float
     chosen: bool
+    marked: tuple[str, ...] | None  # None in an upgraded file of version 1, which did not record it
+    verified: bool
+    reviewed: bool
+
+
+class StoredNegative(Struct):
+    name: str
+    content: str
+    image: Pixels
+    used: bool
+    reviewed: bool
 
 
 class StoredShape(Struct):
@@ -75,6 +91,21 @@ class StoredModel(Struct):
     far: StoredTemplates
     near: StoredTemplates
     presence: StoredPresence
+    layout: str | None  # this and the next are None in an upgraded file of version 1, and follow from its arrays
+    named_order: tuple[str, ...] | None
+    negatives: tuple[StoredNegative, ...]
+    automatic: bool
+    photos_removed: bool
+
+
+def _model_from_1(old: dict[str, Any]) -> dict[str, Any]:
+    unknown = {"marked": None, "verified": False, "reviewed": False}
+    examples = [one | unknown | {"figure": one["figure"] | {"content": ""}} for one in old["examples"]]
+    added = {"layout": None, "named_order": None, "negatives": (), "automatic": True, "photos_removed": False}
+    return old | added | {"examples": examples}
+
+
+MODEL_UPGRADES = {1: _model_from_1}
 
 
 def to_stored(model: Model) -> StoredModel:
@@ -96,12 +127,18 @@ def to_stored(model: Model) -> StoredModel:
         presence=StoredPresence(
             presence.prototypes, presence.coarse_prototype, presence.weights, presence.midpoint, presence.fit
         ),
+        layout=model.layout,
+        named_order=model.named_order,
+        negatives=tuple(StoredNegative(n.name, n.content, n.image, n.used, n.reviewed) for n in model.negatives),
+        automatic=model.automatic,
+        photos_removed=model.photos_removed,
     )
 
 
 def from_stored(stored: StoredModel) -> Model:
     """Convert the newest stored form to a model."""
     spec, shape, presence = stored.features, stored.shape, stored.presence
+    named = tuple(compress(stored.names, stored.named))
     return Model(
         label=stored.label,
         features=FeatureSpec(spec.kind, spec.network, spec.revision, spec.settings),
@@ -111,21 +148,40 @@ def from_stored(stored: StoredModel) -> Model:
         flip_order=stored.flip_order,
         freedom=Freedom(stored.freedom.turns, stored.freedom.mirrors),
         symmetric=stored.symmetric,
-        examples=tuple(map(_example, stored.examples)),
+        examples=tuple(_example(one, named) for one in stored.examples),
         shape=Shape(shape.mean, shape.modes, shape.edges, shape.slack),
         coarse=Templates(stored.far.landmarks, stored.far.foreground),
         fine=Templates(stored.near.landmarks, stored.near.foreground),
         presence=Presence(presence.look, presence.afar, presence.weights, presence.midpoint, presence.fit),
+        layout=_layout_of_version_1(stored) if stored.layout is None else stored.layout,
+        named_order=named if stored.named_order is None else stored.named_order,
+        negatives=tuple(NegativeExample(n.name, n.content, n.image, n.used, n.reviewed) for n in stored.negatives),
+        automatic=stored.automatic,
+        photos_removed=stored.photos_removed,
     )
 
 
-def _stored_example(example: Example) -> StoredExample:
-    own = example.figure
-    figure = StoredFigure(own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note)
-    return StoredExample(figure, example.landmarks, example.mirrored, example.used, example.score, example.chosen)
+def _stored_example(one: Example) -> StoredExample:
+    own = one.figure
+    figure = StoredFigure(own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note, own.content)
+    fields = one.landmarks, one.mirrored, one.used, one.score, one.chosen
+    return StoredExample(figure, *fields, one.marked, one.verified, one.reviewed)
 
 
-def _example(stored: StoredExample) -> Example:
-    own = stored.figure
-    figure = Figure(own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note)
-    return Example(figure, stored.landmarks, stored.mirrored, stored.used, stored.score, stored.chosen)
+def _example(one: StoredExample, named: tuple[str, ...]) -> Example:
+    """Where it is unknown which points were marked, each named point counts as marked on every drawing."""
+    own = one.figure
+    figure = Figure(own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note, own.content)
+    marked = (named if one.used and not one.chosen else ()) if one.marked is None else one.marked
+    fields = one.landmarks, one.mirrored, one.used, one.score, one.chosen
+    return Example(figure, *fields, marked, one.verified, one.reviewed)
+
+
+def _layout_of_version_1(stored: StoredModel) -> str:
+    """The id under which version 1's corrections and classifiers know the model's landmarks."""
+    digest = hashlib.sha256(stored.features.kind.encode())
+    digest.update(repr(list(compress(stored.names, ~stored.named))).encode())
+    for example in stored.examples:
+        if example.used and example.figure.drawn:
+            digest.update(example.figure.mask.tobytes())
+    return digest.hexdigest()[:16]

@@ -1,36 +1,46 @@
 """What a results folder's models were learned from, so that learning them again forgets nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.coordinates import Coordinate
-from toonfit.io.files import digest_of, read_json, write_bytes
+from toonfit.io.files import read_json, recast, write_bytes
+from toonfit.io.identity import identify
 from toonfit.io.listing import PhotoList
 from toonfit.io.paths import path_of
 from toonfit.store.advice import Advice
-from toonfit.store.results import MANIFEST_FILE, PROVENANCE_FILE, Manifest, Results, read_manifest
-
-VERSION = 1
-
-Point: TypeAlias = tuple[Coordinate, Coordinate]
-PadStrokes: TypeAlias = Annotated[list[Annotated[list[Point], Meta(min_length=1)]], Meta(min_length=1)]
+from toonfit.store.results import PROVENANCE_FILE, Manifest, Results
+from toonfit.store.results_schema import Point
+from toonfit.store.review_schema import (
+    PROVENANCE_UPGRADES,
+    PROVENANCE_VERSION,
+    PadStrokes,
+    StoredAdvice,
+    StoredProvenance,
+)
 
 
 class PhotoAnnotation(Struct, frozen=True):
+    """Advice that is tied to a photo's content."""
+
+    image: str  # its name at the time
+    content: str
     advice: Advice
-    photo: str  # its checksum, since another photo may come to have its name
+    checksum: str = ""  # of the whole file, where version 1 left no content id
+
+
+AnnotationsByLabel: TypeAlias = dict[str, list[PhotoAnnotation]]  # of two on one photo, the later counts
 
 
 class RunInputs(Struct, frozen=True):
     """What `run` was asked to learn from."""
 
     digest: str = ""  # of the drawings and the options that change a model
-    told: dict[str, dict[str, PhotoAnnotation]] = {}  # by --accepted and --outlines; by label, then by photo
+    annotations: AnnotationsByLabel = {}  # from --accepted and --outlines
     automatic: bool = True  # whether phase II may choose other photos too
 
 
@@ -40,88 +50,80 @@ class Choices(Struct, frozen=True):
     left_out: dict[str, bool] = {}  # by drawing
     pads: dict[str, PadStrokes] = {}  # the drawings made on the pad
     points: dict[str, dict[str, Point]] = {}  # by name, then by drawing, in its file's pixels; empty once removed
+    drawings: dict[str, str] = {}  # the id of each drawing by its name, so that edits follow a renamed one
 
     def __or__(self, later: "Choices") -> "Choices":
-        return Choices(self.left_out | later.left_out, self.pads | later.pads, self.points | later.points)
+        return Choices(
+            self.left_out | later.left_out,
+            self.pads | later.pads,
+            self.points | later.points,
+            self.drawings | later.drawings,
+        )
 
 
 class ChangedPhoto(Struct, frozen=True):
     image: str
     change: Literal["found", "lost", "moved"]  # more objects than before, fewer, or other outlines
-    overlap: float  # with the earlier outlines
+    overlap: float  # the IoU with the earlier outlines
+    thumbnail: str = ""  # of the earlier result, within previous/
 
 
 class Changes(Struct, frozen=True):
+    """How relearning changed the results."""
+
     photos: int
     counts: dict[str, int]  # of each kind of change
     most_changed: list[ChangedPhoto]
-    agreement: tuple[float, float] | None  # the model's mean overlap with the corrected photos, before and after
+    agreement: tuple[float, float] | None  # the model's mean IoU with the corrected photos, before and after
     new_landmarks: list[str]
     notes: list[str]
 
 
 class Review(Struct, frozen=True):
-    """What relearning has taken in."""
+    """How much of the review the models have learned."""
 
     given: dict[str, Choices] = {}  # by label, before any review
     learned: dict[str, Choices] = {}
     corrections: str = ""  # their file's checksum
-    told: dict[str, dict[str, PhotoAnnotation]] = {}  # by callers of `relearn`
-    changes: Changes | None = None
+    changes: Changes | None = None  # while the results from before are in previous/
 
 
 class Provenance(Struct, frozen=True):
-    brief: RunInputs = RunInputs()
+    run: RunInputs = RunInputs()
     review: Review | None = None  # None until the models are relearned
+    advice: AnnotationsByLabel = {}  # from callers of `relearn`; like corrections, it outlasts the models
+
+    def annotations(self) -> list[PhotoAnnotation]:
+        return [one for by_label in (self.run.annotations, self.advice) for own in by_label.values() for one in own]
 
 
-class _File(Struct):
-    version: int
-    models: list[str]  # their checksums: the file says nothing of any that take their place
-    provenance: Provenance
-
-
-def tell(advice: Mapping[str, Advice], photos: PhotoList) -> dict[str, PhotoAnnotation]:
-    """Advice as it is stored: in plain numbers, and tied to each photo's content."""
+def annotate(advice: Mapping[str, Advice], photos: PhotoList) -> list[PhotoAnnotation]:
+    """Validate advice, cast it to plain numbers, and tie it to each photo's content."""
     try:
         plain = msgspec.to_builtins(dict(advice), enc_hook=lambda array: array.tolist())
-        checked = msgspec.convert(plain, dict[str, Advice])
+        checked = msgspec.convert(plain, dict[str, StoredAdvice])
     except (AttributeError, msgspec.ValidationError) as error:
         raise ToonfitError(f"The advice is malformed: {error}") from None
-    return {image: PhotoAnnotation(one, _checksum(photos, image)) for image, one in checked.items()}
+    return [
+        PhotoAnnotation(image, identify(path_of(photos.root, image)).content, recast(one, Advice))
+        for image, one in checked.items()
+    ]
 
 
-def still_true(told: Mapping[str, PhotoAnnotation], photos: PhotoList) -> dict[str, Advice]:
-    there = sorted(told.keys() & photos.names)
-    return {image: told[image].advice for image in there if told[image].photo == _checksum(photos, image)}
+def advice_by_content(annotations: Iterable[PhotoAnnotation], checksums: Mapping[str, str]) -> dict[str, Advice]:
+    """Key the advice by content id. `checksums` gives the ids that version 1 lacks."""
+    return {content: one.advice for one in annotations if (content := one.content or checksums.get(one.checksum))}
 
 
 def write_provenance(folder: Path, manifest: Manifest, provenance: Provenance) -> None:
-    write_bytes(folder / PROVENANCE_FILE, msgspec.json.encode(_File(VERSION, manifest.checksums, provenance)) + b"\n")
+    fields = {"version": PROVENANCE_VERSION, "models": manifest.checksums, **msgspec.to_builtins(provenance)}
+    write_bytes(folder / PROVENANCE_FILE, msgspec.json.encode(recast(fields, StoredProvenance)) + b"\n")
 
 
 def read_provenance(results: Results) -> Provenance:
-    file = _read(results.folder)
-    return file.provenance if file and file.models == results.manifest.checksums else Provenance()
-
-
-def relearned_in(folder: Path) -> Manifest | None:
-    """The manifest of a folder that holds relearned models, which no command could make again."""
-    file = _read(folder)
-    if not (file and file.provenance.review and (folder / MANIFEST_FILE).exists()):
-        return None
-    manifest = read_manifest(folder)
-    whole = all((folder / copy.file).exists() for copy in manifest.models)
-    return manifest if whole and file.models == manifest.checksums else None
-
-
-def _read(folder: Path) -> _File | None:
-    path = folder / PROVENANCE_FILE
-    return read_json(path, _File, VERSION) if path.exists() else None
-
-
-def _checksum(photos: PhotoList, image: str) -> str:
-    try:
-        return digest_of(path_of(photos.root, image))
-    except OSError:
-        return ""  # reading the photo fails too, and that is where the user is told
+    path = results.folder / PROVENANCE_FILE
+    if not path.exists():
+        return Provenance()
+    stored = read_json(path, StoredProvenance, PROVENANCE_VERSION, PROVENANCE_UPGRADES)
+    provenance = recast(stored, Provenance)
+    return provenance if stored.models == results.manifest.checksums else Provenance(advice=provenance.advice)

@@ -1,39 +1,56 @@
 """The records in a results folder, and reading one."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+import numpy as np
+from msgspec import UNSET, Struct, UnsetType
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.coordinates import Coordinate, Side
-from toonfit.io.files import read_json, write_bytes
-from toonfit.io.paths import StrPath, path_of
+from toonfit.base.geometry import box_iou
+from toonfit.io.arguments import path_argument
+from toonfit.io.files import read_json, recast, write_bytes
+from toonfit.io.identity import Identity, identify
+from toonfit.io.paths import StrPath, as_text, path_of, relative_path
+from toonfit.io.staging import recover
+from toonfit.store.results_schema import (
+    MANIFEST_UPGRADES,
+    MANIFEST_VERSION,
+    Box,
+    Ring,
+    StoredInstance,
+    StoredLandmark,
+    StoredManifest,
+    StoredResult,
+)
 
 if TYPE_CHECKING:
     from toonfit.landmarks.model import Model
 
-RESULTS_KIND = "results"  # of the folder, for `storage.owned_folder`
+RESULTS_KIND = "results"  # of the folder, for `owned_folder`
 RESULTS_FILE = "results.jsonl"
 MANIFEST_FILE = "manifest.json"
 PROVENANCE_FILE = "provenance.json"
 REPORT_FILE = "report.html"
 THUMBNAILS = "thumbnails"
-MANIFEST_VERSION = 1
-
-Score: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
-Ring: TypeAlias = Annotated[list[tuple[Coordinate, Coordinate]], Meta(min_length=3)]
+SAME_OBJECT = 0.5  # the IoU above which two boxes or outlines are of one object
+ROOT_WITNESSES = 20  # photos that are checked to choose between two folders that may hold them
+DAMAGE = (ValueError, RecursionError, msgspec.MsgspecError)  # what decoding a damaged line raises
 
 
 class LandmarkResult(Struct, frozen=True):
+    """One landmark of an object, in pixels of the full-size upright photo."""
+
     name: str
-    x: Coordinate
-    y: Coordinate
-    confidence: Score
+    x: float
+    y: float
+    confidence: float  # 0 to 1
     on_contour: bool
 
 
@@ -41,79 +58,105 @@ class InstanceResult(Struct, frozen=True):
     """One object, in pixels of the full-size upright photo."""
 
     label: str  # its model's
-    score: Score
+    score: float
     mirrored: bool
-    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # x, y, width, height
-    outline: Annotated[list[Ring], Meta(min_length=1)]  # filled by the even-odd rule
+    box: Box  # x, y, width, height
+    outline: list[Ring]  # filled by the even-odd rule
     landmarks: list[LandmarkResult]  # in the model's order
     category: str | UnsetType = UNSET  # a classifier's answer for this object, if one was asked
-    category_score: Score | UnsetType = UNSET
+    category_score: float | UnsetType = UNSET
 
 
 class PhotoResult(Struct, frozen=True):
-    """One line of results.jsonl."""
+    """What was found in one photo: a line of results.jsonl."""
 
     image: str
-    width: Side  # 0 if the photo is unreadable
-    height: Side
-    score: Score  # the best candidate's, also when that was rejected
+    width: int  # 0 if the photo is unreadable
+    height: int
+    score: float  # the best candidate's, also when that was rejected
     error: str | None
     instances: list[InstanceResult]  # best first
-    stamp: str = ""  # the file's size and times, by which a changed photo is known
+    stamp: str = ""  # the file's size and times, which save reading it again
+    content: str = ""  # the photo's content id; empty in results of version 1
+    withheld: list[InstanceResult] = []  # found, and then filtered out by stricter settings
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.content, self.stamp)
 
 
 class Settings(Struct, frozen=True):
-    min_score: Score
+    """The options of a search."""
+
+    min_score: float
     max_instances: int | None
-    fast: bool = True  # folders from before this setting were searched that way
+    fast: bool = False
+
+    def covers(self, other: "Settings") -> bool:
+        """Whether filtering the results of these settings gives those of the other."""
+        enough = self.max_instances is None or self.max_instances >= (other.max_instances or np.inf)
+        return self.fast == other.fast and self.min_score <= other.min_score and enough
 
 
 class ModelCopy(Struct, frozen=True):
     label: str
-    file: Annotated[str, Meta(pattern=r"^models/[\w.-]+$")]  # within the results folder
+    file: str  # within the results folder
     sha256: str
 
 
 class Manifest(Struct, frozen=True):
-    version: int
+    version: int  # of the file that it was read from
     toonfit: str  # the release that computed the results
     photos: str  # the absolute folder that the photos' names are relative to
-    photos_from_here: str  # the same from the results folder, for when both have moved
+    photos_from_here: str  # the same from the results folder, for when both have moved or been copied
     settings: Settings
+    searched: Settings  # what the photos were searched with, which covers `settings`
     models: list[ModelCopy]
-    complete: bool = False  # False while a run is under way, and after it was interrupted
+    complete: bool = False  # False while a first run is under way, and after it was interrupted
 
     @property
     def checksums(self) -> list[str]:
         return [copy.sha256 for copy in self.models]
 
+    @property
+    def search_key(self) -> str:
+        """A digest of all that decides a photo's result, besides the photo. Results with one key may be mixed."""
+        searched = self.searched
+        parts = [self.toonfit, self.checksums, searched.min_score, searched.max_instances, searched.fast]
+        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
-decode_result = msgspec.json.Decoder(PhotoResult).decode
-
-
-def encode_result(result: PhotoResult) -> bytes:
-    return msgspec.json.encode(result) + b"\n"
-
-
-def thumbnail_of(image: str) -> str:
-    """Where a photo's small overlay is, within the results folder. No one folder gets a million files."""
-    digest = hashlib.sha256(image.encode()).hexdigest()
-    return f"{THUMBNAILS}/{digest[:2]}/{digest[2:24]}.jpg"
+    def placed(self, folder: Path, root: Path) -> "Manifest":
+        """The manifest for results that lie in `folder`, of photos that lie in `root`."""
+        relative = relative_path(root.resolve(), folder.resolve())
+        return msgspec.structs.replace(self, photos=as_text(root), photos_from_here=as_text(relative))
 
 
 @dataclass(frozen=True)
 class Results:
-    """A results folder. Iterating reads one photo's result at a time."""
+    """A results folder. Iterating reads one `PhotoResult` at a time.
+
+    Attributes
+    ----------
+    folder : Path
+        The results folder.
+    manifest : Manifest
+        The models and settings behind the results.
+    root : Path
+        The folder that the photos' names are relative to.
+    set_aside : int
+        How many earlier results the call that returned this moved to ``previous/``.
+    """
 
     folder: Path
     manifest: Manifest
-    root: Path  # where the photos are
+    root: Path
+    set_aside: int = 0
 
     def __iter__(self) -> Iterator[PhotoResult]:
         return (result for _, result in self.with_offsets())
 
     def with_offsets(self) -> Iterator[tuple[int, PhotoResult]]:
-        """Each result, after the place in the file from which `at` reads it again."""
+        """Yield each result with the file offset from which `at` reads it again."""
         offset = 0
         with (self.folder / RESULTS_FILE).open("rb") as file:
             for number, line in enumerate(file, 1):
@@ -124,46 +167,180 @@ class Results:
                 offset += len(line)
 
     def at(self, offset: int) -> PhotoResult:
+        """Read the result at a file offset."""
         with (self.folder / RESULTS_FILE).open("rb") as file:
             file.seek(offset)
             return self._decode(file.readline(), f"byte {offset}")
 
     def photo_path(self, image: str) -> Path:
+        """Give the file of a photo.
+
+        Parameters
+        ----------
+        image : str
+            The photo's name, as in `PhotoResult.image`.
+
+        Returns
+        -------
+        Path
+            Where the photo is, or was.
+
+        Examples
+        --------
+        >>> import toonfit
+        >>> toonfit.open_results("out").photo_path("coffee.png").is_file()
+        True
+        """
         return path_of(self.root, image)
 
     def models(self) -> "dict[str, Model]":
-        """The folder's own copies of the models, by label."""
+        """Load the folder's own copies of the models.
+
+        Returns
+        -------
+        dict of str to Model
+            The models, by label.
+
+        Raises
+        ------
+        ToonfitError
+            If a copy is missing or damaged.
+
+        Examples
+        --------
+        >>> import toonfit
+        >>> list(toonfit.open_results("out").models())
+        ['cup']
+        """
         from toonfit.store.model_file import load_model
 
         return {copy.label: load_model(self.folder / copy.file) for copy in self.manifest.models}
 
-    def _decode(self, line: bytes, place: str) -> PhotoResult:
+    def _decode(self, line: bytes, position: str) -> PhotoResult:
         try:
-            result = decode_result(line.decode("utf-8-sig"))
-            if result.image.startswith("/") or ".." in result.image.split("/") or "\0" in result.image:
-                raise ValueError("the image is outside the photo folder")
-            if result.instances and not (result.width and result.height):
-                raise ValueError("the photo has instances but no size")
-        except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-            raise ToonfitError(f"{self.folder / RESULTS_FILE} is damaged at {place}: {error}") from None
-        return result
+            return decode_result(line)
+        except DAMAGE as error:
+            raise ToonfitError(f"{self.folder / RESULTS_FILE} is damaged at {position}: {error}") from None
 
 
 def open_results(folder: StrPath) -> Results:
-    """Open what `localize` or `run` wrote, given the folder or its results.jsonl."""
-    folder = Path(folder)
+    """Open what `localize` or `run` wrote.
+
+    Parameters
+    ----------
+    folder : path
+        The results folder, or its results.jsonl.
+
+    Returns
+    -------
+    Results
+        The models' own results, without the corrections made in review.
+
+    Raises
+    ------
+    ToonfitError
+        If the folder holds no results, or its manifest is damaged or from a newer release.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> [photo.image for photo in toonfit.open_results("out")][:3]
+    ['astronaut.png', 'chelsea.png', 'coffee.png']
+    """
+    folder = path_argument(folder, "The results folder")
     folder = folder.parent if folder.name == RESULTS_FILE and folder.is_file() else folder
+    recover(folder, RESULTS_KIND)
     for name in (RESULTS_FILE, MANIFEST_FILE):
         if not (folder / name).is_file():
             raise ToonfitError(f"{folder} is not a folder of toonfit results: it has no {name}.")
-    manifest = read_manifest(folder)
-    roots = [path_of(Path(), manifest.photos), path_of(folder, manifest.photos_from_here)]
-    return Results(folder, manifest, next((root for root in roots if root.is_dir()), roots[0]))
+    manifest = read_json(folder / MANIFEST_FILE, StoredManifest, MANIFEST_VERSION, MANIFEST_UPGRADES)
+    return _with_root(folder, recast(manifest, Manifest))
+
+
+def _with_root(folder: Path, manifest: Manifest) -> Results:
+    """Find the photos. A copied project reads its own, and a results folder that moved alone reads the originals."""
+    original = Results(folder, manifest, path_of(Path(), manifest.photos))
+    nearby = Results(folder, manifest, path_of(folder, manifest.photos_from_here).resolve())
+    if not nearby.root.is_dir() or nearby.root == original.root.resolve():
+        return original
+    if not original.root.is_dir():
+        return nearby
+    witnesses: list[PhotoResult] = []
+    with suppress(ToonfitError):  # whoever reads the damaged line is told of it
+        witnesses.extend(islice(original, ROOT_WITNESSES))
+    held = (nearby.photo_path(one.image).exists() and not was_replaced(one, nearby) for one in witnesses)
+    return nearby if any(held) else original
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_bytes(folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+    stored = recast(msgspec.structs.replace(manifest, version=MANIFEST_VERSION), StoredManifest)
+    write_bytes(folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(stored)) + b"\n")
 
 
-def read_manifest(folder: Path) -> Manifest:
-    return read_json(folder / MANIFEST_FILE, Manifest, MANIFEST_VERSION)
+def was_replaced(result: PhotoResult, results: Results) -> bool:
+    """Whether the photo's file shows something else than when it was localized. One out of reach has not changed."""
+    if not result.stamp:
+        return False
+    path = results.photo_path(result.image)
+    if result.content:
+        return identify(path, result.identity).content not in ("", result.content)
+    return path.is_file() and not result.stamp.startswith(f"{path.stat().st_size:x}-")  # all that version 1 knows
+
+
+def thumbnail_of(result: PhotoResult) -> str:
+    """Where a result's small overlay is, within the results folder. No one folder gets a million files."""
+    shown = f"{result.content} {len(result.instances)}" if result.content else result.image
+    digest = hashlib.sha256(shown.encode()).hexdigest()
+    return f"{THUMBNAILS}/{digest[:2]}/{digest[2:24]}.jpg"
+
+
+class _Boxed(Protocol):
+    @property
+    def box(self) -> Box: ...
+
+
+_B = TypeVar("_B", bound=_Boxed)
+
+
+def same_object(box: Box, others: Sequence[_B]) -> _B | None:
+    """Pick the one of `others` whose box holds the same object as `box`, if any does."""
+    if not others:
+        return None
+    corners = np.array([box, *(other.box for other in others)], float)
+    corners[:, 2:] += corners[:, :2]
+    overlaps = box_iou(corners[:1], corners[1:])[0]
+    return others[int(overlaps.argmax())] if overlaps.max() > SAME_OBJECT else None
+
+
+_decode_line = msgspec.json.Decoder(StoredResult).decode
+
+
+def decode_result(line: bytes) -> PhotoResult:
+    """Decode a line of results.jsonl. A damaged one raises one of DAMAGE."""
+    one = _decode_line(line.decode("utf-8-sig"))
+    if one.image.startswith("/") or ".." in one.image.split("/") or "\0" in one.image:
+        raise ValueError("the image is outside the photo folder")
+    if one.instances and not (one.width and one.height):
+        raise ValueError("the photo has instances but no size")
+    shown, withheld = (list(map(instance_from, stored or ())) for stored in (one.instances, one.withheld))
+    return PhotoResult(one.image, one.width, one.height, one.score, one.error, shown, one.stamp, one.content, withheld)
+
+
+def encode_result(one: PhotoResult) -> bytes:
+    shown, withheld = (list(map(stored_instance, instances)) for instances in (one.instances, one.withheld))
+    fields = one.image, one.width, one.height, one.score, one.error, shown, one.stamp, one.content
+    return msgspec.json.encode(StoredResult(*fields, withheld or UNSET)) + b"\n"
+
+
+def instance_from(one: StoredInstance) -> InstanceResult:
+    marks = [LandmarkResult(mark.name, mark.x, mark.y, mark.confidence, mark.on_contour) for mark in one.landmarks]
+    return InstanceResult(
+        one.label, one.score, one.mirrored, one.box, one.outline, marks, one.category, one.category_score
+    )
+
+
+def stored_instance(one: InstanceResult) -> StoredInstance:
+    marks = [StoredLandmark(mark.name, mark.x, mark.y, mark.confidence, mark.on_contour) for mark in one.landmarks]
+    return StoredInstance(
+        one.label, one.score, one.mirrored, one.box, one.outline, marks, one.category, one.category_score
+    )

@@ -43,6 +43,8 @@ class LandmarkSummary(Struct, frozen=True):
 
 
 class ModelSummary(Struct, frozen=True):
+    """What `inspect` tells of a model."""
+
     label: str
     features: FeatureSpec
     upright: bool
@@ -54,7 +56,32 @@ class ModelSummary(Struct, frozen=True):
 
 
 def inspect(model: ModelSource, output: StrPath | None = None) -> ModelSummary:
-    """Describe a model and, given `output`, draw it there as a PNG."""
+    """Describe a model's landmarks and examples, and draw them if asked.
+
+    Parameters
+    ----------
+    model : Model or path
+        The model, or its file.
+    output : path, optional
+        A PNG to draw the mean shape, its modes, the drawings and the photos in.
+
+    Returns
+    -------
+    ModelSummary
+        What ``toonfit inspect --json`` prints. Coordinates are in the pixels of each example's file.
+
+    Raises
+    ------
+    ToonfitError
+        If the model cannot be loaded, or `output` is a picture that toonfit did not make.
+
+    Examples
+    --------
+    >>> import toonfit
+    >>> summary = toonfit.inspect("cup.toonfit")
+    >>> summary.label, summary.features.kind
+    ('cup', 'classic')
+    """
     model = as_model(model)
     if output is not None:
         _draw(model, output)
@@ -140,6 +167,6 @@ def _draw_landmarks(axes: "Axes", points: Points, model: Model) -> None:
     axes.scatter(
         points[:, 0], points[:, 1], np.where(model.named, 45, 14), colours, edgecolors="0.1", linewidths=0.4, zorder=3
     )
-    for place in np.flatnonzero(model.named):
+    for index in np.flatnonzero(model.named):
         label = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
-        axes.text(points[place, 0], points[place, 1], f"  {model.names[place]}", size=8, bbox=label, parse_math=False)
+        axes.text(points[index, 0], points[index, 1], f"  {model.names[index]}", size=8, bbox=label, parse_math=False)

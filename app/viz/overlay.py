@@ -47,16 +47,16 @@ class Canvas:
         """Each landmark has a colour of its own, the same on every photo."""
         centres = self._fixed(points).tolist()
         radius = round(max(self.pixels.shape) / 150 * 2**_SHIFT)
-        for place, (centre, colour) in enumerate(zip(centres, landmark_colours(len(centres)), strict=True)):
-            if confidence[place] >= SURE:
+        for index, (centre, colour) in enumerate(zip(centres, landmark_colours(len(centres)), strict=True)):
+            if confidence[index] >= SURE:
                 cv2.circle(self.pixels, centre, radius + 2**_SHIFT, _SHADOW, -1, cv2.LINE_8, _SHIFT)
                 cv2.circle(self.pixels, centre, radius, colour, -1, cv2.LINE_AA, _SHIFT)
             else:
                 cv2.circle(self.pixels, centre, radius, colour, 1, cv2.LINE_AA, _SHIFT)
 
     def instances(self, instances: Iterable[InstanceResult]) -> None:
-        for place, instance in enumerate(instances):
-            self.rings(instance.outline, OUTLINE_COLOURS[place % len(OUTLINE_COLOURS)])
+        for index, instance in enumerate(instances):
+            self.rings(instance.outline, OUTLINE_COLOURS[index % len(OUTLINE_COLOURS)])
             marks = instance.landmarks
             self.landmarks([(mark.x, mark.y) for mark in marks], [mark.confidence for mark in marks])
 
@@ -71,5 +71,5 @@ class Canvas:
 
 
 def landmark_colours(count: int) -> list[Colour]:
-    hues = (colorsys.hsv_to_rgb(0.85 * place / count, 0.85, 255) for place in range(count))
+    hues = (colorsys.hsv_to_rgb(0.85 * index / count, 0.85, 255) for index in range(count))
     return [(round(red), round(green), round(blue)) for red, green, blue in hues]

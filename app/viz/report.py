@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from toonfit.progress import counted
+from toonfit.store.categories import Categories
 from toonfit.store.results import REPORT_FILE, PhotoResult, Results, thumbnail_of
 from toonfit.viz.pages import Card, write_gallery
 
@@ -40,10 +41,11 @@ class RunSummary:
 
 
 def write_report(results: Results) -> None:
-    tally, cards = RunSummary(), []
+    """Write report.html, a gallery of the folder's thumbnails."""
+    tally, cards, categories = RunSummary(), [], Categories(results)
     for result in results:
         tally.add(result)
-        cards.append(_card(result))
+        cards.append(_card(result, categories))
         if len(cards) >= 2 * MAX_CARDS:
             cards = _both_ends(cards)
     summary = f"{tally} An object must score {results.manifest.settings.min_score:g}; hollow landmarks are doubtful."
@@ -54,11 +56,14 @@ def write_report(results: Results) -> None:
     write_gallery(results.folder / REPORT_FILE, title, summary, cards)
 
 
-def _card(result: PhotoResult) -> Card:
+def _card(result: PhotoResult, categories: Categories) -> Card:
     if result.error:
         return Card(result.image, 0, f"unreadable: {result.error}", "")
     caption = _listed(Counter(instance.label for instance in result.instances)) or "nothing found"
-    return Card(result.image, result.score, caption, thumbnail_of(result.image))
+    classes = [one.category for one in categories.of(result)] or [one.category or "" for one in result.instances]
+    if classed := _listed(Counter(filter(None, classes))):
+        caption += f"; classified as {classed}"
+    return Card(result.image, result.score, caption, thumbnail_of(result))
 
 
 def _both_ends(cards: list[Card]) -> list[Card]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from toonfit.base.arrays import Ints, Mask, Points
+from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.landmarks.appearance.augmentation import AugmentedViews
 from toonfit.landmarks.figure import Figure
@@ -70,10 +70,22 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
             landmarks[names.index(name)] = point
         examples.append(Example(figure, landmarks, member.mirrored))
 
-    named, flip_order = np.array([name is not None for name in given]), np.arange(len(names))
-    for kind in (on_contour, ~on_contour):
-        flip_order[kind] = flip_order[kind][selection.pair_up(reference[kind], reflection, named[kind])]
+    named = np.array([name is not None for name in given])
+    flip_order = flip_order_of(reference, on_contour, named, reflection)
     return Layout(names, on_contour, named, flip_order, symmetric, reference, examples)
+
+
+def flip_order_of(mean: Points, on_contour: Mask, named: Mask, reflection: Floats | None) -> Ints:
+    """Pair each landmark with its mirror image, contour with contour and inner with inner."""
+    flip_order = np.arange(len(mean))
+    for kind in (on_contour, ~on_contour):
+        flip_order[kind] = flip_order[kind][selection.pair_up(mean[kind], reflection, named[kind])]
+    return flip_order
+
+
+def check_named(count: int) -> None:
+    if count > MAX_NAMED:
+        raise ToonfitError(f"There are {count} named landmarks, and the limit is {MAX_NAMED}.")
 
 
 def _upright(group: OutlineSet, traces: Sequence[Trace]) -> OutlineSet:
@@ -104,8 +116,7 @@ def _sort_marks(
                 on_ring[int(gaps.argmin())] = name
             else:
                 within[name] = thin_plate_warp(ring[::2], mean[::2], point[None], WARP_SMOOTHING)[0]
-    if (count := len(on_ring) + len(within)) > MAX_NAMED:
-        raise ToonfitError(f"There are {count} named landmarks, and the limit is {MAX_NAMED}.")
+    check_named(len(on_ring) + len(within))
     return on_ring, within
 
 

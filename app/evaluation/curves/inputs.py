@@ -52,7 +52,7 @@ class ExperimentReader:
         """A sample of the photos, or the advised ones with their outlines, less any that is a test photo."""
         if advice is not None:
             photos = Named(list(advice), photos.source)
-        scenes, hints = read_pool(photos, advice or {}, self.extractor, self.seed, self.map_fn, self.notify)
+        scenes, hints, _ = read_pool(photos, advice or {}, self.extractor, self.seed, self.map_fn, self.notify)
         thumbnails = np.array([_thumbnail(picture.pixels) for picture in test.values()])
         either_way = np.stack([thumbnails, thumbnails[:, :, ::-1]])
         kept = {}

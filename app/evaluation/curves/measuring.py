@@ -14,7 +14,8 @@ from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.paths import PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.parallel import workers
-from toonfit.pipeline.learning import extractor_for, label_for, learn
+from toonfit.pipeline.learner import extractor_for
+from toonfit.pipeline.learning import label_for, learn
 from toonfit.pipeline.pool import accepted_in, outlined_in
 from toonfit.progress import Notify, Progress, counted, log_note, silent, tracked
 from toonfit.transfer.experiments.curves import Curve, Measurement

@@ -46,7 +46,7 @@ function presentStatus({ state, stage, done, total, error }) {
 }
 
 export async function enter() {
-  const { verdicts, new_verdicts, new_drawings, changes } = await get("lessons");
+  const { verdicts, new_verdicts, new_drawings, changes } = await get("feedback");
   const pending = [...(new_verdicts ? ["your review of the photos"] : []), ...new_drawings.map((label) => `your changes to the drawings of ${label}`)];
   const settled = changes || Object.keys(verdicts).length ? "The model has learned all that you have said." : "Accept or correct a few photos first. Five are a good start.";
   byId("pending").textContent = pending.length ? `Not learned yet: ${pending.join(", and ")}.` : settled;

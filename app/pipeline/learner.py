@@ -1,0 +1,165 @@
+"""The two phases of learning, as `learn`, `run` and relearning share them. Each keeps what the model was taught."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import transform
+from toonfit.base.mapping import MapFn
+from toonfit.features.extractors import open_extractor
+from toonfit.features.maps import Extractor, FeatureKind
+from toonfit.features.memoized import memoized
+from toonfit.io.arguments import path_argument
+from toonfit.io.identity import content_of
+from toonfit.io.inputs import Named, trace_drawings
+from toonfit.io.paths import StrPath
+from toonfit.landmarks.build import build_model
+from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.model import Freedom, Model
+from toonfit.landmarks.shape.inheritance import with_landmarks_of
+from toonfit.landmarks.shape.named_points import Marks
+from toonfit.parallel import workers
+from toonfit.pipeline import photo_examples
+from toonfit.pipeline.pool import read_pool
+from toonfit.pipeline.resources import Resources
+from toonfit.progress import Note, Progress, tracked
+from toonfit.store.advice import Advice
+from toonfit.transfer.retrain import Plan, refit, retrain
+
+
+@dataclass(frozen=True)
+class Learner:
+    extractor: Extractor
+    map_fn: MapFn
+    resources: Resources
+
+    def trace(self, drawings: Named) -> list[Figure]:
+        """Trace the drawings, and note each one's content id."""
+        figures = trace_drawings(drawings, self.map_fn, self.resources.progress, self.resources.notify)
+        return [replace(figure, content=content_of(drawings.source(figure.name))) for figure in figures]
+
+    def from_drawings(
+        self, label: str, figures: Sequence[Figure], points: Marks, freedom: Freedom, like: Model | None = None
+    ) -> Model:
+        """Phase I, with a note on each drawing that is left out or doubtful. See `rebuilt` for `like`."""
+        if like:
+            model = self.rebuilt(replace(like, label=label, freedom=freedom), figures, points, ())
+        else:
+            map_fn = self._watched(f"Learning {label} from drawings")
+            model = build_model(label, figures, self.extractor, points=points, freedom=freedom, map_fn=map_fn)
+        for example in model.drawings:
+            if example.figure.note or not example.used:
+                self.resources.notify(Note(f"{example.figure.name}: {example.figure.note or 'left out'}"))
+        return model
+
+    def from_photos(
+        self, model: Model, photos: Named, advice: Mapping[str, Advice], automatic: bool, reviewed: Collection[str] = ()
+    ) -> Model:
+        """Phase II, on top of the photos that the model already holds.
+
+        With `automatic`, it also chooses photos that have no advice. `reviewed` names those advised in review.
+        """
+        pool = read_pool(photos, advice, self.extractor, self.resources.seed, self.map_fn, self.resources.notify)
+        pool = photo_examples.without_known(pool, model)
+        earlier = photo_examples.still_counting(model, pool)
+        negatives = photo_examples.negatives_after(model, pool, reviewed)
+        stored, absent = photo_examples.stored_negatives(negatives, pool, self.extractor)
+        plan = Plan(max(Plan().photos, sum(hint.present for hint in pool.hints.values())), automatic=automatic)
+        map_fn, scenes = self._watched(f"Learning {model.label} from photos"), [*stored, *pool.scenes]
+        improved = retrain(model, scenes, hints=pool.hints | absent, plan=plan, earlier=earlier, map_fn=map_fn)
+        if improved.examples is model.examples:
+            return self._without_new_photos(replace(model, negatives=negatives), len(pool.scenes))
+        added = [photo_examples.described(one, model, pool, reviewed) for one in improved.photos[len(earlier) :]]
+        examples = (*improved.drawings, *earlier, *added, *photo_examples.overridden(model))
+        return replace(improved, examples=examples, negatives=negatives, photos_removed=False)
+
+    def rebuilt(self, like: Model, figures: Sequence[Figure], points: Marks, named: Sequence[str]) -> Model:
+        """Phase I again, keeping the meaning of the landmarks of `like`, and all the photos that it holds.
+
+        Of its named points, those in `named` or in `points` stay.
+        """
+        map_fn = self._watched(f"Learning {like.label} from drawings")
+        model = build_model(
+            like.label,
+            figures,
+            self.extractor,
+            points=points,
+            freedom=like.freedom,
+            like=like,
+            named=named,
+            settings=like.custom_settings,
+            map_fn=map_fn,
+        )
+        photos = [with_landmarks_of(one, like, model) for one in like.photos if model.numbering == like.numbering]
+        if used := [one for one in photos if one.used]:
+            negatives = photo_examples.scenes_of(like.negatives, self.extractor)
+            model = refit(model, used, negatives, self.extractor, map_fn)
+        return replace(model, examples=(*model.drawings, *photos), negatives=like.negatives, automatic=like.automatic)
+
+    def carried_over(self, model: Model) -> Model:
+        """Learn a model again from its stored examples, if it was learned with other features than these."""
+        if model.features == self.extractor.spec:
+            return model
+        if model.photos_removed:
+            self.resources.notify(Note(f"{model.label} was saved without its photos, so only its drawings carry over."))
+        return self._from_stored_examples(model)
+
+    def _from_stored_examples(self, model: Model) -> Model:
+        figures = [one.figure for one in model.drawings if one.used]
+        new = self.rebuilt(model, figures, marks_in(model), model.named_order)
+        unused = (with_landmarks_of(one, model, new) for one in model.drawings if not one.used)
+        return replace(new, examples=(*new.drawings, *unused, *new.photos))
+
+    def _without_new_photos(self, model: Model, tried: int) -> Model:
+        """Finish a phase II that chose no photo. The model must still unlearn the photos that were withdrawn."""
+        kept = photo_examples.not_withdrawn(model)
+        if len(kept) < len(model.photos):
+            examples = (*model.drawings, *kept, *photo_examples.overridden(model))
+            return self._from_stored_examples(replace(model, examples=examples))
+        if tried or not kept:
+            text = f"None of the {tried} photos tried shows {model.label}, so they left its model unchanged."
+            self.resources.notify(Note(text))
+        return model
+
+    def _watched(self, stage: str) -> MapFn:
+        return watched(self.map_fn, self.resources.progress, stage)
+
+
+@contextmanager
+def open_learner(kind: FeatureKind, resources: Resources) -> Iterator[Learner]:
+    extractor = extractor_for(kind, resources.weights)
+    with workers(resources.jobs) as map_fn:
+        yield Learner(extractor, map_fn, resources)
+
+
+def extractor_for(kind: FeatureKind, weights: StrPath | None) -> Extractor:
+    """Open a memoized extractor, since phase II looks at the drawings again."""
+    if kind not in ("deep", "classic"):
+        raise ToonfitError(f"features must be deep or classic, not {kind!r}.")
+    return memoized(open_extractor(kind, None if weights is None else path_argument(weights, "weights")))
+
+
+def marks_in(model: Model) -> dict[str, dict[str, tuple[float, float]]]:
+    """The points that a person marked on each of a model's drawings, in the pixels of its file."""
+    return {
+        one.figure.name: {
+            name: tuple(transform(one.figure.to_source, one.landmarks[model.names.index(name)]).tolist())
+            for name in one.marked
+        }
+        for one in model.drawings
+    }
+
+
+def watched(map_fn: MapFn, progress: Progress, stage: str) -> MapFn:
+    """Wrap `map_fn` to report progress. The number of passes is unknown, so the total grows as each one starts."""
+    done = 0
+
+    def watched_map(function: Callable[[Any], Any], items: Iterable[Any], /) -> Iterator[Any]:
+        nonlocal done
+        listed, before = list(items), done
+        done += len(listed)
+        return tracked(map_fn(function, listed), progress, stage, done, before)
+
+    return watched_map
