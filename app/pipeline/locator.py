@@ -78,7 +78,7 @@ class Locator:
         """Open every network that the search needs, and carry over any model of another release's features."""
         spec = self.extractor().spec
         models = tuple(model if model.features == spec else _carried_over(model, resources) for model in self.models)
-        prepare(models, self.settings, self.weights, resources.notify)
+        prepare(models, self.settings, self.weights)
         return dataclasses.replace(self, models=models)
 
     def search(self, name: str, source: Source, settings: Settings | None = None) -> tuple[PhotoResult, Picture]:

@@ -20,7 +20,6 @@ from toonfit.inference.search import find_instances
 from toonfit.io.images import HUGE_PIXELS, Picture, Source, read_photo
 from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
-from toonfit.progress import Notify
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult, Settings
 
 OUTLINE_TOLERANCE = 0.25  # pixels of the photo by which dropping a point may move an outline
@@ -28,7 +27,7 @@ OUTLINE_TOLERANCE = 0.25  # pixels of the photo by which dropping a point may mo
 _one_huge_photo = threading.Lock()  # so that memory does not grow with --jobs
 
 
-def prepare(models: Sequence[Model], settings: Settings, weights: Path | None, notify: Notify) -> None:
+def prepare(models: Sequence[Model], settings: Settings, weights: Path | None) -> None:
     """Open what the search needs besides the feature extractor, before the first photo."""
     _tracer_for(models, settings, weights)
 
