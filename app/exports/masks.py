@@ -30,14 +30,8 @@ def write(dataset: Dataset, folder: Path) -> None:
     def rows() -> Iterator[list[object]]:
         for photo, _ in dataset.each(write_photo):
             for one in photo.specimens:
-                yield [
-                    photo.name,
-                    names[photo.name],
-                    one.number,
-                    one.category.label,
-                    one.score,
-                    *dataset.class_cells(one),
-                ]
+                about = one.number, one.category.label, one.score, *dataset.class_cells(one)
+                yield [photo.name, names[photo.name], *about]
 
     write_table(folder / "objects.csv", ("image", "mask", "value", "label", "score", *dataset.class_columns), rows())
 

@@ -21,14 +21,17 @@ _STEP = 1.0  # in those pixels
 
 _OBJECT = ("image", "object", "label")
 _MEASURES = (*_OBJECT, "score", "review", "mirrored", "scale", "area", "perimeter", "length", "centroid_size")
-_PREDICTED = ("category", "category_score")
 _LANDMARKS = (*_OBJECT, "landmark", "x", "y", "confidence", "visible", "on_contour")
 _DERIVED = ("scaled_x", "scaled_y", "procrustes_x", "procrustes_y")
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    write_table(folder / "measurements.csv", (*_MEASURES, *_PREDICTED), _measures(dataset))
-    write_table(folder / "landmarks.csv", (*_LANDMARKS, *_DERIVED, *_PREDICTED), _landmarks(dataset, _aligned(dataset)))
+    write_table(folder / "measurements.csv", (*_MEASURES, *dataset.class_columns), _measures(dataset))
+    write_table(
+        folder / "landmarks.csv",
+        (*_LANDMARKS, *_DERIVED, *dataset.class_columns),
+        _landmarks(dataset, _aligned(dataset)),
+    )
 
 
 def _measures(dataset: Dataset) -> Iterator[list[object]]:
@@ -40,7 +43,7 @@ def _measures(dataset: Dataset) -> Iterator[list[object]]:
             sizes = one.area * scale, perimeter, length, _centroid_size(one)
             about = one.score, photo.verdict, one.mirrored, dataset.scales.get(photo.name)
             cells = [_cell(size * scale) for size in sizes]
-            yield [photo.name, one.number, one.category.label, *about, *cells, one.predicted_class, one.predicted_score]
+            yield [photo.name, one.number, one.category.label, *about, *cells, *dataset.class_cells(one)]
 
 
 def _centroid_size(specimen: Specimen) -> float:
@@ -73,7 +76,7 @@ def _landmarks(dataset: Dataset, shapes: Mapping[tuple[str, int], Points]) -> It
             scaled = one.landmarks * dataset.scales.get(photo.name, math.nan)
             shape = shapes.get((photo.name, one.number), one.landmarks * math.nan)
             numbers = np.column_stack([one.landmarks, one.confidence, scaled, shape]).tolist()
-            predicted = one.predicted_class, one.predicted_score
+            predicted = dataset.class_cells(one)
             for index, (name, row) in enumerate(zip(one.category.names, numbers, strict=True)):
                 x, y, confidence, *derived = map(_cell, row)
                 flags = bool(one.visibility[index] == 2), bool(one.category.on_contour[index])

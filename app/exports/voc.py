@@ -58,9 +58,10 @@ def _annotation(photo: Photo, file_name: str) -> Element:
         box = add(element, "bndbox")
         for tag, value in zip(("xmin", "ymin", "xmax", "ymax"), (*first, *last), strict=True):
             add(box, tag, value)
-        attributes = add(element, "attributes")  # CVAT's extension of the format
-        for name, given in specimen.attributes.items():
-            attribute = add(attributes, "attribute")
-            add(attribute, "name", name)
-            add(attribute, "value", given)
+        if specimen.predicted_class:
+            attributes = add(element, "attributes")  # CVAT's extension of the format
+            for name, given in specimen.attributes.items():
+                attribute = add(attributes, "attribute")
+                add(attribute, "name", name)
+                add(attribute, "value", given)
     return root

@@ -1,7 +1,8 @@
 """Turn a drawing, or a photo with a known mask, into a Figure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -13,6 +14,8 @@ from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import compose, fill, invert, rings_of, scaling, transform
 from toonfit.base.morphology import grow
 from toonfit.landmarks.figure import FIGURE_SIDE, Figure
+from toonfit.landmarks.tracing.callouts import without_callouts
+from toonfit.landmarks.tracing.frames import is_rectangle, without_frames
 from toonfit.landmarks.tracing.ink import Ink, read_ink
 from toonfit.landmarks.tracing.silhouette import Silhouette, find_silhouette
 from toonfit.landmarks.tracing.snake import snake
@@ -22,28 +25,31 @@ PHOTO_MARGIN = 0.25
 READING_SIDE = 1536  # pixels: a larger drawing is reduced first, which still leaves a small object on a page sharp
 SMALLEST = 8  # pixels across the smallest mark that can be a drawing
 SMALLEST_SHARE = 0.02  # and as a share of the page: less is dust
+DOUBTFUL_SHARE = 0.08  # an object that spans less of the page may be a stray mark
 SPECK = 0.04  # marks this much smaller than the largest do not widen the view
-LOOK_CLOSER = 0.75  # an object that takes less of the view than this is traced again in a view of its own
+ZOOM_BELOW = 0.75  # an object that takes less of the view than this is traced again in a view of its own
 
 
 def trace_drawing(name: str, rgba: Pixels, scale: tuple[float, float] = (1, 1)) -> Figure:
     """Find the object in a drawing, and cut it out on white.
 
-    `rgba` is (height, width, 4). `scale` is the file's pixels per pixel of it, in x and y. Of several separate
-    objects the largest is kept, and the figure's note says so. A blank drawing raises ToonfitError.
+    `rgba` is (height, width, 4). `scale` is the file's pixels per pixel of it, in x and y. The figure's note says what
+    was left out (a frame, callouts, smaller objects) and whether the outline is doubtful. A blank drawing raises
+    ToonfitError.
     """
     height, width = rgba.shape[:2]
     page = _View(0, 0, width, height, min(READING_SIDE, max(width, height)))
-    ink = read_ink(page.of(rgba))
-    view = _View.around(_marks(name, ink), DRAWING_MARGIN)
-    found = _look(name, ink, view)
-    note = f"holds {found.others + 1} separate objects; only the largest was kept" if found.others else ""
+    reduced = page.of(rgba)
+    whole = read_ink(reduced)
+    traced = None
+    if unframed := without_frames(reduced, whole):
+        with suppress(ToonfitError):
+            traced = _trace(name, unframed, ["a frame"])
+    if traced is None or is_rectangle(traced.silhouette.region):  # then the frame was the object's own edge
+        traced = _trace(name, whole, [])
+    ink, view, found = traced.ink, traced.view, traced.silhouette
 
     final = _View.around(view.box_of(found.region), DRAWING_MARGIN)
-    if max(final.width, final.height) < LOOK_CLOSER * max(view.width, view.height):
-        view, found = final, _look(name, ink, final)
-        final = _View.around(view.box_of(found.region), DRAWING_MARGIN)
-
     to_final = compose(invert(final.to_source), view.to_source)
     outline = transform(to_final, snake(found.region))
     inside = fill([outline], final.size[::-1])
@@ -51,7 +57,7 @@ def trace_drawing(name: str, rgba: Pixels, scale: tuple[float, float] = (1, 1)) 
     image = final.of(ink.image, 255)
     image[~grow(inside, 1)] = 255
     to_source = compose(scaling(*scale), compose(page.to_source, final.to_source))
-    return Figure(name, image, inside & ~holes, outline, to_source, drawn=True, note=note)
+    return Figure(name, image, inside & ~holes, outline, to_source, drawn=True, note=traced.note)
 
 
 def figure_from_mask(name: str, image: Pixels, mask: Mask, scale: tuple[float, float] = (1, 1)) -> Figure:
@@ -105,14 +111,48 @@ class _View:
         return cv2.resize(seen, self.size, interpolation=cv2.INTER_AREA if self.zoom < 1 else cv2.INTER_LINEAR)
 
     def box_of(self, mask: Mask) -> Sequence[int]:
-        """The box in the picture of a mask in this view."""
+        """Map the bounding box of a mask in this view to the picture's pixels."""
         left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
         start, stop = transform(self.to_source, np.array([[left, top], [left + width, top + height]], float)).round()
         return [int(value) for value in (*start, *np.maximum(stop - start, 1))]
 
 
-def _marks(name: str, ink: Ink) -> Sequence[int]:
-    """The box round all marks but specks."""
+@dataclass(frozen=True)
+class _Traced:
+    ink: Ink
+    view: _View  # of the ink, in which the silhouette lies
+    silhouette: Silhouette
+    removed: list[str]
+
+    @property
+    def note(self) -> str:
+        """What the user should check, to follow the file's name."""
+        region, notes = self.silhouette.region, []
+        if self.silhouette.others:
+            notes.append(f"holds {self.silhouette.others + 1} separate objects; only the largest was kept")
+        if self.removed:
+            notes.append(f"has {' and '.join(self.removed)}, which the outline leaves out")
+        if is_rectangle(region):
+            notes.append("was traced as a plain rectangle; if that is a frame or a page, crop it away")
+        elif max(self.view.box_of(region)[2:]) < DOUBTFUL_SHARE * max(self.ink.cover.shape):
+            notes.append("was traced as a speck on a large page; if that is not the object, crop the page to it")
+        return ", and ".join(notes)
+
+
+def _trace(name: str, ink: Ink, removed: list[str]) -> _Traced:
+    """Find the silhouette, again at a closer zoom if it takes a small part of the view round all marks."""
+    ink, had_leaders = without_callouts(ink)
+    removed = [*removed, "labels with leader lines"] if had_leaders else removed
+    view = _View.around(_bounding_box(name, ink), DRAWING_MARGIN)
+    found = _silhouette_in(name, ink, view)
+    closer = _View.around(view.box_of(found.region), DRAWING_MARGIN)
+    if max(closer.width, closer.height) < ZOOM_BELOW * max(view.width, view.height):
+        view, found = closer, replace(_silhouette_in(name, ink, closer), others=found.others)
+    return _Traced(ink, view, found, removed)
+
+
+def _bounding_box(name: str, ink: Ink) -> Sequence[int]:
+    """The bounding box of the ink, without specks."""
     # Dots that lie close together count as one mark.
     reach = max(ink.cover.shape) // 200
     marks = cv2.dilate((ink.cover > 0.5).astype(np.uint8), np.ones((2 * reach + 1,) * 2))
@@ -125,7 +165,7 @@ def _marks(name: str, ink: Ink) -> Sequence[int]:
     return [int(value) for value in (*start, *(stop - start))]
 
 
-def _look(name: str, ink: Ink, view: _View) -> Silhouette:
+def _silhouette_in(name: str, ink: Ink, view: _View) -> Silhouette:
     # A fine line covers little of a pixel once it is reduced.
     marked = view.of(ink.cover) > min(0.5, 0.6 * view.zoom)
     if not marked.any():

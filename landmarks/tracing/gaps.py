@@ -38,7 +38,7 @@ class _Cells:
 
 
 def enclose(ink: Mask) -> Mask:
-    """The ink, with all that it encloses or was meant to."""
+    """Fill line art, bridging the gaps in its strokes."""
     points, ends = _centre_lines(ink)
     radius = 1
     while len(ends) > MOST_ENDS:
@@ -56,7 +56,7 @@ def enclose(ink: Mask) -> Mask:
 
 
 def _centre_lines(ink: Mask) -> tuple[Points, Points]:
-    """The pixels along the middle of the strokes, and the ends among them that the outside can reach."""
+    """Skeletonise the strokes. Gives the skeleton's pixels, and its end points that are not enclosed."""
     lines = skeletonize(ink)
     neighbours = cv2.boxFilter(lines.astype(np.uint8), -1, (3, 3), normalize=False)
     ends = lines & (neighbours <= 2) & ~shrink(fill_holes(lines), 1)
@@ -64,6 +64,7 @@ def _centre_lines(ink: Mask) -> tuple[Points, Points]:
 
 
 def _cut(points: Points, ends: Points) -> _Cells:
+    """Triangulate the skeleton, and merge the triangles that no stroke or possible bridge separates."""
     mesh = Delaunay(points)
     # Each side once, between two triangles. Triangles count from 1 here, so that the outside is 0.
     left, corner = np.nonzero(mesh.neighbors < np.arange(len(mesh.simplices))[:, None])
@@ -88,7 +89,7 @@ def _cut(points: Points, ends: Points) -> _Cells:
 
 
 def _bridges(points: Points, ends: Points, tips: Ints, lengths: Floats) -> Mask:
-    """The sides that may close a gap: the shortest from each end to each other end, and in each direction."""
+    """Choose the edges that may close a gap: the shortest from each end to each other end, and in each direction."""
     distance, nearest = KDTree(ends).query(points)
     end_at = np.where(distance <= TIP, nearest, -1)
     order = np.argsort(lengths, kind="stable")
@@ -104,7 +105,7 @@ def _bridges(points: Points, ends: Points, tips: Ints, lengths: Floats) -> Mask:
 
 
 def _deflate(cells: _Cells) -> Mask:
-    """Which cells end up outside. Each step moves the contour past the group of cells that saves most."""
+    """Label cells as outside by greedy descent on the cost, flipping at each step the group that saves most."""
     groups = csr_array(_groups(cells.bridges), dtype=float)
     # With x = 1 for a cell outside, the cost is x @ cost @ x and a constant.
     own = cells.bridges.sum(axis=1) - BURIED * cells.strokes.sum(axis=1)
@@ -119,7 +120,7 @@ def _deflate(cells: _Cells) -> Mask:
 
 
 def _groups(bridges: Floats) -> Mask:
-    """Each cell that the outside can reach, and the groups that form as cells merge across the longest bridge first."""
+    """List the candidate moves: each reachable cell, and each cluster of single linkage, longest bridge first."""
     _, part = connected_components(bridges > 0, directed=False)
     reached = np.flatnonzero(part == part[0])[1:]
     group = np.arange(len(bridges))

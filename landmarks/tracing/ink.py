@@ -14,6 +14,7 @@ FLAT = 3  # levels by which a background that was never photographed varies
 SHADE = 0.1  # how far paper that lines enclose may differ from the paper outside them
 TINTED = 50  # levels between the channels of a background that nobody would take for white
 FAINTEST = 9  # levels of contrast in the palest ink
+FAINTEST_ALPHA = 3  # of a hairline on a transparent page
 GRAIN = 4.5  # ink stands out by this many times the paper's median noise
 HALOS = ((5, 0.4), (17, 0.1))  # blur, then JPEG ringing: their width in pixels, and their share of the ink's contrast
 RULES = 12  # this many marks on a page's edge are a printed pattern
@@ -33,16 +34,32 @@ class Ink:
 
 
 def read_ink(rgba: Pixels) -> Ink:
+    """Separate the foreground of an RGBA drawing or sketch from its background."""
     rgb, alpha = np.asarray(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), np.uint8), rgba[..., 3]
     strongest = max(int(alpha.max()), 1)
-    ink = _on_paper(rgb) if alpha.min() > strongest / 2 else _cut_out(rgb, alpha / np.float32(strongest))
+    ink = _on_paper(rgb) if alpha.min() > strongest / 2 else _cut_out(rgb, _opacity(alpha))
     drawn = ink.image[::2, ::2][ink.cover[::2, ::2] > 0.9]
     if len(drawn) and (drawn.min(axis=1) > CHALK).mean() > NEARLY_ALL:
         return replace(ink, image=_over_white(np.zeros_like(rgb), ink.cover))
     return ink
 
 
+def _opacity(alpha: Pixels) -> Floats:
+    """Scale alpha to its greatest value. Faint hairlines become opaque if they are by far the largest mark."""
+    cover: Floats = alpha / np.float32(max(int(alpha.max()), 1))
+    faint = (alpha >= FAINTEST_ALPHA) & ~grow(cover > 0.5, 2)
+    hairlines = faint & ~grow(shrink(faint, 2), 4)  # a soft shadow is broad
+    if _longest_piece(hairlines) <= 2 * _longest_piece(cover > 0.5):
+        return cover
+    return np.maximum(cover, grow(hairlines, 1), dtype=np.float32)  # widened, or reducing would break them
+
+
+def _longest_piece(mask: Mask) -> int:
+    return int(cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:, 2:4].max(initial=0))
+
+
 def _cut_out(rgb: Pixels, cover: Floats) -> Ink:
+    """Read a drawing that has transparency: what is opaque is ink."""
     image, opaque = _over_white(rgb, cover), cover > 0.5
     # A sticker's white border, or a white page with a transparent margin, is paper and not the object.
     if opaque.any() and (image[_rim(opaque)].min(axis=1) >= 255 - FLAT).mean() > NEARLY_ALL:
@@ -59,6 +76,7 @@ def _over_white(rgb: Pixels, cover: Floats) -> Pixels:
 
 
 def _on_paper(rgb: Pixels) -> Ink:
+    """Read an opaque drawing: estimate the background, and threshold the contrast with it."""
     size, small = rgb.shape[1::-1], _thumbnail(rgb)
     sheet = _sheet(small)
     paper, bare, even = _paper(small, sheet)
@@ -84,7 +102,7 @@ def _on_paper(rgb: Pixels) -> Ink:
 
 
 def _above_ruling(contrast: Pixels, sheet: Mask, faintest: float) -> float:
-    """The least contrast of ink on ruled or chequered paper, whose pale pattern runs off the page again and again."""
+    """Raise the contrast threshold above ruling or chequers, which are known by crossing the page's edge many times."""
     rim = cv2.resize(_rim(sheet).astype(np.uint8), contrast.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
     pattern = rim & (contrast > faintest)
     if (pieces(pattern)[1] > 1).sum() < RULES:
@@ -94,7 +112,7 @@ def _above_ruling(contrast: Pixels, sheet: Mask, faintest: float) -> float:
 
 
 def _paper(small: Pixels, sheet: Mask) -> tuple[Floats, Mask, bool]:
-    """The background's colour at every pixel, where it lies bare, and whether it is one flat colour."""
+    """Estimate the background: its colour at every pixel, where it is uncovered, and whether it is one flat colour."""
     rim = _rim(sheet)
     steps = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((2, 2))).max(axis=2)
     count, regions = cv2.connectedComponents((sheet & (steps <= SMOOTH)).astype(np.uint8), connectivity=4)
@@ -120,7 +138,7 @@ def _paper(small: Pixels, sheet: Mask) -> tuple[Floats, Mask, bool]:
 
 
 def _spread(small: Pixels, known: Mask) -> Floats:
-    """Smooth the known pixels and carry them over the rest, the nearest counting most."""
+    """Inpaint the unknown pixels from the known ones, by normalised convolution at several scales."""
     weighted = np.dstack([small, np.ones_like(known)]).astype(np.float32) * known[..., None]
     total = weighted.mean(axis=(0, 1)) * 1e-9
     for width, weight in ((3, 1), (9, 1e-1), (27, 1e-3), (81, 1e-5)):
@@ -130,7 +148,7 @@ def _spread(small: Pixels, known: Mask) -> Floats:
 
 
 def _sheet(small: Pixels) -> Mask:
-    """The inside of a light four-sided page that lies on something darker, or else the whole picture."""
+    """Find a light quadrilateral sheet on a darker table, and give its inside; or else the whole picture."""
     whole = np.ones(small.shape[:2], bool)
     grey = small.min(axis=2)
     _, light = cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU)

@@ -33,7 +33,7 @@ class Silhouette:
 
 
 def find_silhouette(ink: Mask, image: Pixels, see_through: bool) -> Silhouette:
-    """The largest object in `ink`, which has some margin. `see_through` says that bare patches may be holes."""
+    """Fill the largest object in `ink`, which has a margin. `see_through` says that bare patches may be holes."""
     size = extent(ink)
     one_colour = _one_colour(ink, image)
     filled_areas = grow(shrink(ink, PEN * size), PEN * size)
@@ -70,7 +70,7 @@ def _one_colour(ink: Mask, image: Pixels) -> bool:
 
 
 def _largest_object(solid: Mask) -> tuple[Mask, int]:
-    """The largest group of pieces that lie close together, joined, and how many other objects there are."""
+    """Join the largest cluster of connected components. Also counts the other objects."""
     labels, areas = pieces(solid)
     group = (areas > PART * areas.max())[labels]
     others = 0

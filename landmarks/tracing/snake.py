@@ -16,7 +16,7 @@ STEP = 0.7  # the share of its distance to the border that a point moves in one 
 
 
 def snake(region: Mask) -> Points:
-    """The outline of the region's largest piece: evenly spaced points, clockwise.
+    """Trace the outline of the region's largest piece: evenly spaced points, clockwise.
 
     The snake of Kass, Witkin and Terzopoulos, with the squared distance to the border as its image energy. It starts
     on the region's own border, so it is in every concavity from the first step.
