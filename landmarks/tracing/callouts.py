@@ -60,7 +60,8 @@ def without_callouts(ink: Ink) -> tuple[Ink, bool]:
     if not any(label.letters for label in labels):
         return ink, False
 
-    leaders = [list(_leaders(label, strokes, body, pen, size)) for label in labels]
+    track = grow(strokes, 1)  # a ray would slip between the pixels of a fine diagonal line
+    leaders = [list(_leaders(label, strokes, track, body, pen, size)) for label in labels]
     # A piece of a broken outline can pass for a letter, so a short label counts only if its line reaches a body.
     target = grow(body, 2 * pen) if extent(body) > 2 * GLYPH * size else np.zeros_like(body)
     leaders = [
@@ -110,7 +111,7 @@ def _labels(text: Mask) -> list[_Label]:
     return labels
 
 
-def _leaders(label: _Label, strokes: Mask, body: Mask, pen: float, size: int) -> Iterator[Points]:
+def _leaders(label: _Label, strokes: Mask, track: Mask, body: Mask, pen: float, size: int) -> Iterator[Points]:
     """The thin straight lines that start at a label and lead away from it, each as its pixels' centres in order."""
     reach = round(REACH * label.height)
     corner = np.maximum(label.box[:2] - reach, 0)
@@ -120,7 +121,7 @@ def _leaders(label: _Label, strokes: Mask, body: Mask, pen: float, size: int) ->
         if not len(near):
             return
         starts = near[np.argsort(label.distances(near), kind="stable")[: 4 * STARTS : 4]]
-        line = _longest_ray(starts, strokes)
+        line = _longest_ray(starts, track)
         free = ~_at(body, line)
         length = int(np.argmin(np.r_[free, False]))
         away = label.distances(line[[0, max(length - 1, 0)]]) @ (-1, 1) > length / 2
@@ -130,7 +131,7 @@ def _leaders(label: _Label, strokes: Mask, body: Mask, pen: float, size: int) ->
         # A leader may run level from its label and then turn towards its target.
         if free.all() and np.abs(_direction(line)).min() < LEVEL:
             around = np.argwhere(np.ones((5, 5))) - 2 + line[-1]
-            rest = _longest_ray(around, strokes, _direction(line))
+            rest = _longest_ray(around, track, _direction(line))
             if len(rest) >= LEADER_LENGTH * size:
                 yield rest
         near = near[np.abs((near - line[0]) @ _normal(line)) > pen]
@@ -144,8 +145,7 @@ def _longest_ray(starts: Points, marks: Mask, onward: Points | None = None) -> P
     origins, steps = np.repeat(starts, len(ways), axis=0), np.tile(ways, (len(starts), 1))
     length = 1
     while True:
-        ahead, side = origins + length * steps, steps[:, ::-1] * (0.7, -0.7)  # some play, for the staircase of a fine line
-        alive = _at(marks, ahead) | _at(marks, ahead + side) | _at(marks, ahead - side)
+        alive = _at(marks, origins + length * steps)
         if not alive.any():
             middle = len(origins) // 2
             return np.asarray(origins[middle] + np.arange(length)[:, None] * steps[middle])
@@ -162,7 +162,7 @@ def _bare_stretches(line: Points, marks: Mask, pen: float) -> Mask:
     x, y = line[widths > usual + 1].astype(int).clip(0, np.subtract(marks.shape[::-1], 1)).T
     crossed[y, x] = True
     distance = depth(~own)
-    bare: Mask = marks & (distance <= usual + 0.5) & (distance + usual / 2 < depth(~crossed))
+    bare: Mask = marks & (distance <= usual + 1.5) & (distance + usual / 2 < depth(~crossed))
     return bare
 
 
