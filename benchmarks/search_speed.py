@@ -19,6 +19,7 @@ import skimage.data
 from PIL import Image
 
 from toonfit import search
+from toonfit.io.identity import Identity
 from toonfit.parallel import one_core_each
 from toonfit.search.index_file import IndexedPhoto, open_store
 
@@ -36,7 +37,7 @@ def build(path: Path, size: int) -> None:
             batch = vectors * random.choice(np.float32([-1, 1]), SHAPE[2])
             store.put(
                 [
-                    (IndexedPhoto(f"{number}", "", 640, 480), one, one[:, :384])
+                    (IndexedPhoto(f"{number}", Identity(f"{number}", ""), 640, 480), one, one[:, :384])
                     for number, one in enumerate(batch, start)
                 ]
             )

@@ -7,15 +7,17 @@ import numpy as np
 import pytest
 import skimage.data
 from doodles import doodle
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, PngImagePlugin
 from scenery import damaged
 from toy_network import COLOURS, save, stripes, write_network
 
 from toonfit import ToonfitError, search
 from toonfit.base.geometry import unit
+from toonfit.io.identity import Identity
 from toonfit.pipeline.demo import copy_samples
 from toonfit.recognition import retrieval
 from toonfit.recognition.networks.encoders import NetworkSpec
+from toonfit.search import indexing
 from toonfit.search.index_file import IndexedPhoto, create_store, open_store
 
 
@@ -70,8 +72,74 @@ def test_only_new_changed_and_gone_photos_are_touched(tmp_path, colours):
     save(photos / "green.png", stripes("blue"))
     (photos / "blue.png").unlink()
     shutil.rmtree(tmp_path / "more")  # a folder that is not given may be on a drive that is not plugged in
-    assert search.index(photos, colours) == search.IndexUpdate(added=1, removed=1, total=3)
+    assert search.index(photos, colours) == search.IndexUpdate(added=1, removed=1, total=3, reused=1)
     assert names(search.query(colours, stripes("blue"))[0]) == ["green.png", "red.png", "red.png"]
+
+
+@pytest.fixture
+def embedded(colours, monkeypatch):
+    """The photos that were embedded since `colours` was made."""
+    seen, embed = [], indexing.embed_windows
+    monkeypatch.setattr(indexing, "embed_windows", lambda *arguments: seen.append(arguments[0]) or embed(*arguments))
+    return seen
+
+
+def test_the_photos_of_an_empty_mount_point_come_back_without_being_computed(tmp_path, colours, embedded, command):
+    photos = tmp_path / "photos"
+    for seed, colour in enumerate(COLOURS, 1):
+        save(photos / "drive" / f"{seed}.png", stripes(colour, "blue", seed=seed))
+    command("search", "index", photos, "-o", colours)
+    before = search.query(colours, stripes("red", "blue"))
+
+    (photos / "drive").rename(tmp_path / "unplugged")
+    (photos / "drive").mkdir()
+    assert "took out 3" in "".join(command("search", "index", photos, "-o", colours)[1:])
+    assert sorted(names(search.query(colours, stripes("red"))[0])) == ["blue.png", "green.png", "red.png"]
+
+    shutil.copytree(tmp_path / "unplugged", photos / "drive", dirs_exist_ok=True)
+    assert "3 known from before" in "".join(command("search", "index", photos, "-o", colours)[1:])
+    assert (search.query(colours, stripes("red", "blue")), len(embedded)) == (before, 3)
+
+
+def test_a_photo_is_known_by_its_content(tmp_path, colours, embedded, command):
+    photos, tags = tmp_path / "photos", PngImagePlugin.PngInfo()
+    tags.add_text("Keywords", "holiday")
+    Image.fromarray(stripes("red")).save(photos / "red.png", pnginfo=tags)
+    (photos / "green.png").chmod(0o600)
+    assert "Indexed 0 photos." in "".join(command("search", "index", photos, "-o", colours)[1:])
+    for old, new in (("green", "spare"), ("blue", "green"), ("spare", "blue")):
+        (photos / f"{old}.png").rename(photos / f"{new}.png")
+    assert command("search", "index", photos.rename(tmp_path / "moved"), "-o", colours)[0] == 0
+    (result,) = search.query(colours, stripes("green"))
+    assert (result.matches[0].image, len(result.matches), embedded) == (str(tmp_path / "moved" / "blue.png"), 3, [])
+
+
+def test_a_copied_project_computes_nothing_and_finds_its_own_photos(
+    tmp_path, tmp_path_factory, colours, embedded, command
+):
+    copy = shutil.copytree(tmp_path, tmp_path_factory.mktemp("elsewhere") / "copy")
+    assert command("search", "index", copy / "photos", "-o", copy / "index")[0] == 0
+    found = sorted(match.image for match in search.query(copy / "index", stripes("red"))[0].matches)
+    assert (found, embedded) == (sorted(map(str, (copy / "photos").iterdir())), [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_any_changes_the_index_answers_as_a_new_one_does(tmp_path, colours, embedded, seed):
+    random, photos = np.random.default_rng(seed), tmp_path / "photos"
+    pictures, used = [stripes(one, other, seed=5) for one in COLOURS for other in COLOURS], set()
+    for _ in range(12):
+        chosen = {f"{name}.png": random.integers(len(pictures)) for name in random.choice(6, 4)}
+        for path in photos.iterdir():
+            path.unlink()
+        for name, number in chosen.items():
+            save(photos / name, pictures[number])
+        embedded.clear()
+        search.index(photos, colours)
+        assert len(embedded) == sum(number not in used for number in chosen.values())
+        used.update(chosen.values())
+    search.index(photos, tmp_path / "new", network=str(tmp_path / "toy.json"))
+    old, new = (search.query(index, pictures[1])[0].matches for index in (colours, tmp_path / "new"))
+    assert set(old) == set(new)
 
 
 def test_an_unreadable_query_keeps_its_line(tmp_path, colours, command):
@@ -90,7 +158,7 @@ def test_other_files_networks_and_versions_are_refused(tmp_path, colours):
     with pytest.raises(ToonfitError, match="was made with the network"):
         search.index(tmp_path / "photos", colours, network="resnet18")
     with closing(sqlite3.connect(colours)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(ToonfitError, match="newer toonfit"):
         search.query(colours, stripes("red"))
 
@@ -109,9 +177,16 @@ def test_the_scan_of_codes_finds_what_exact_search_finds(tmp_path):
     photos = unit(random.standard_normal((1500, len(retrieval.WINDOWS), 64), np.float32))
     create_store(tmp_path / "index", NetworkSpec("", ""))
     with open_store(tmp_path / "index") as store:
-        store.put([(IndexedPhoto(str(number), "", 1, 1), windows, windows) for number, windows in enumerate(photos)])
+        store.put(
+            [
+                (IndexedPhoto(str(number), Identity(str(number), ""), 1, 1), windows, windows)
+                for number, windows in enumerate(photos)
+            ]
+        )
         for number in (0, 127, 128, 1023, 1499):
             query = unit(photos[number, [number % 14]] + 0.07 * random.standard_normal(64))
             nearest = store.nearest(query, 3)
-            assert store.entry(int(nearest[0])).image == str((photos @ query[0]).max(axis=1).argmax()) == str(number)
+            assert (
+                store.name_and_size(int(nearest[0]))[0] == str((photos @ query[0]).max(axis=1).argmax()) == str(number)
+            )
             np.testing.assert_allclose(store.vectors(nearest[:1], 64)[0], photos[number], atol=0.005)

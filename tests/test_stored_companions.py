@@ -6,7 +6,9 @@ stored/make_companions.py writes this version's.
 import gzip
 import json
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from toy_network import save
 import toonfit
 from toonfit import classify, regions, search, sketch
 from toonfit.classify.model_file import CLASSIFIER_FILE
-from toonfit.search import querying
+from toonfit.search import indexing, querying
 from toonfit.sketch.library_file import LIBRARY_FILE
 
 STORED = Path(__file__).parent / "stored"
@@ -32,13 +34,36 @@ def test_classifier(version):
     assert prediction.scores[0] > 0.9
 
 
-@pytest.mark.parametrize("version", [1])
+def unpacked_index(folder, version):
+    (folder / "index").write_bytes(gzip.decompress((STORED / f"search-index-{version}.gz").read_bytes()))
+    return folder / "index"
+
+
+@pytest.mark.parametrize("version", [1, 2])
 def test_search_index(tmp_path, monkeypatch, version):
-    (tmp_path / "index").write_bytes(gzip.decompress((STORED / f"search-index-{version}.gz").read_bytes()))
+    before = unpacked_index(tmp_path, version).read_bytes()
+    assert search.query(tmp_path / "index", skimage.data.chelsea())[0].matches[0].image == "cat"
+    assert (tmp_path / "index").read_bytes() == before
     assert search.index({"woman": skimage.data.astronaut()}, tmp_path / "index").total == 3
     monkeypatch.setattr(querying.retrieval, "SHORTLIST", 1)  # so that the stored codes count too
     (match,) = search.query(tmp_path / "index", skimage.data.coffee(), top=1)[0].matches
     assert (match.image, match.score) == ("cup", pytest.approx(1, abs=0.03))
+
+
+def test_the_files_in_a_first_search_index_are_not_computed_again(tmp_path, monkeypatch):
+    index, photos = unpacked_index(tmp_path, 1), tmp_path / "photos"
+    with closing(sqlite3.connect(index)) as database, database:  # the stored index is of arrays, which have no path
+        for name, path in (("cat", photos / "cat.png"), ("cup", photos / "drive" / "cup.png")):
+            status = save(path, skimage.data.chelsea() if name == "cat" else skimage.data.coffee()).stat()
+            stamp = f"{status.st_size:x}-{status.st_mtime_ns:x}-{status.st_ctime_ns:x}"
+            database.execute("UPDATE photos SET image = ?, stamp = ? WHERE image = ?", (str(path), stamp, name))
+    monkeypatch.setattr(indexing, "embed_windows", None)
+    (photos / "drive").rename(tmp_path / "unplugged")
+    assert search.index(photos, index) == search.IndexUpdate(added=0, removed=1, total=1)
+    (tmp_path / "unplugged").rename(photos / "drive")
+    (photos / "cat.png").rename(photos / "renamed.png")
+    assert search.index(photos, index) == search.IndexUpdate(added=2, removed=1, total=2, reused=2)
+    assert search.query(index, skimage.data.coffee())[0].matches[0].image.endswith("cup.png")
 
 
 @pytest.mark.parametrize("version", [1])

@@ -46,8 +46,10 @@ def index(
         done = search.index(
             photos, output, network=network, weights=weights, jobs=jobs, progress=progress, notify=notes
         )
+    reused = f" ({done.reused:,} known from before)" if done.reused else ""
     removed = f" and took out {done.removed:,} that are gone" if done.removed else ""
-    notes.finish(f"Indexed {counted(done.added, 'photo')}{removed}. {output} holds {done.total:,}.")
+    kept = " Any that come back will not be computed again." if done.removed else ""
+    notes.finish(f"Indexed {counted(done.added, 'photo')}{reused}{removed}. {output} holds {done.total:,}.{kept}")
 
 
 def query(

@@ -62,7 +62,7 @@ class Sketching:
             sketch.load(library)  # a wrong file is told at the start
         if index is not None:
             with open_store(index) as store:
-                self._indexed = set(store.stamps())
+                self._indexed = store.images()
 
     def matches(self, query: Query) -> Matches:
         found = Matches([], [], [])

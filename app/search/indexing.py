@@ -1,15 +1,14 @@
 """Making a search index, and keeping it up to date."""
 
-import hashlib
 import os
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from toonfit.base.arrays import Floats
 from toonfit.io.files import stamp_of
+from toonfit.io.identity import Identity, content_of, identify
 from toonfit.io.images import Source, UnreadableError, read_photo
 from toonfit.io.inputs import Sources, named, paths_in, without_notes
 from toonfit.io.listing import find_photos
@@ -18,7 +17,7 @@ from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.retrieval import embed_windows
-from toonfit.search.index_file import IndexedPhoto, create_store, open_store
+from toonfit.search.index_file import IndexedPhoto, KnownPhoto, create_store, open_store, provisional_content
 
 DEFAULT_NETWORK = "dinov2-small"
 OVERSAMPLING = 3  # pixels read for each that the network takes, so that the smallest window is still sharp
@@ -27,9 +26,12 @@ BATCH = 64  # photos in each write: all that an interruption loses
 
 @dataclass(frozen=True)
 class IndexUpdate:
+    """Counts of photos, after an update of the index."""
+
     added: int  # new or changed
     removed: int
     total: int
+    reused: int = 0  # of those added, the ones whose embeddings the index had kept
 
 
 def index(
@@ -82,47 +84,87 @@ def index(
     >>> search.index("photos/coffee.png", "photos.index").added
     0
     """
-    listed = named(photos, find_photos)
+    listed = named(photos, find_photos, notify=notify)
     sources = {_key(name, listed.source(name)): listed.source(name) for name in listed.names}
     if not Path(output).is_file() or not Path(output).stat().st_size:
         create_store(output, Encoder(network or DEFAULT_NETWORK, weights).spec)
     with open_store(output) as store, workers(jobs) as map_fn:
-        encoder, known = Encoder.matching(store.network, output, network, weights), store.stamps()
-
-        def embed(image: str) -> tuple[IndexedPhoto, Floats, Floats] | Note:
-            stamp = _stamp_of(sources[image])
-            try:
-                picture = read_photo(sources[image], OVERSAMPLING * encoder.side)
-            except UnreadableError as error:
-                return Note(str(error), unreadable=True)
-            windows = embed_windows(picture.pixels, encoder)
-            return (
-                IndexedPhoto(image, stamp, picture.width, picture.height),
-                windows,
-                encoder.subject_embedding(windows),
-            )
-
-        folders = tuple(f"{as_text(absolute(path))}".rstrip(os.sep) + os.sep for path in paths_in(photos))
-        gone = [image for image in known.keys() - sources.keys() if image.startswith(folders) and _is_gone(image)]
-        due = [image for image, source in sources.items() if known.get(image) != _stamp_of(source)]
-        store.remove(gone)
-        added, outcomes = 0, without_notes(tracked(map_fn(embed, due), progress, "Indexing", len(due)), notify)
+        encoder = Encoder.matching(store.network, output, network, weights)
+        store.upgrade()
+        known = store.identities()
+        examine = _Examiner(encoder, sources, known, store.contents())
+        due = [image for image, source in sources.items() if not _is_fresh(source, known.get(image))]
+        outcomes = without_notes(tracked(map_fn(examine, due), progress, "Indexing", len(due)), notify)
+        embedded, reused = 0, 0
         while batch := list(islice(outcomes, BATCH)):
-            store.put(batch)
-            added += len(batch)
-        return IndexUpdate(added, len(gone), len(store))
+            kept = [one for one in batch if isinstance(one, KnownPhoto)]
+            store.reuse(kept)
+            store.put([one for one in batch if not isinstance(one, KnownPhoto)])
+            embedded += len(batch) - len(kept)
+            reused += sum(one.image not in known or known[one.image].content != one.kept_as for one in kept)
+
+        home = _as_folder(absolute(output).parent)
+        gone = _gone(store.identities(), sources, tuple(map(_as_folder, paths_in(photos))), store.home() or home, home)
+        store.remove(gone)
+        store.set_home(home)
+        return IndexUpdate(embedded + reused, len(gone), len(store), reused)
+
+
+@dataclass(frozen=True)
+class _Examiner:
+    """Identifies a photo, and embeds it unless the index has its content already."""
+
+    encoder: Encoder
+    sources: Mapping[str, Source]
+    known: Mapping[str, Identity]
+    contents: Set[str]
+
+    def __call__(self, image: str) -> KnownPhoto | tuple[IndexedPhoto, Floats, Floats] | Note:
+        source, picture, side = self.sources[image], None, OVERSAMPLING * self.encoder.side
+        try:
+            if isinstance(source, str | os.PathLike):
+                identity = identify(Path(source), self.known.get(image))
+                candidates = [identity.content, provisional_content(image, stamp_of(Path(source)))]
+            else:
+                picture = read_photo(source, side)
+                identity = Identity(f"{content_of(picture.pixels)} {picture.width} {picture.height}", "")
+                candidates = [identity.content]
+            if kept_as := next((one for one in candidates if one in self.contents), None):
+                return KnownPhoto(image, identity, kept_as)
+            picture = picture or read_photo(source, side)
+        except UnreadableError as error:
+            return Note(str(error), unreadable=True)
+        windows = embed_windows(picture.pixels, self.encoder)
+        photo = IndexedPhoto(image, identity, picture.width, picture.height)
+        return photo, windows, self.encoder.subject_embedding(windows)
+
+
+def _gone(
+    indexed: Mapping[str, Identity], given: Collection[str], folders: tuple[str, ...], old_home: str, home: str
+) -> list[str]:
+    """List the photos to take out: those missing from the `folders` given, and the old names of those that moved.
+
+    A photo also counts as moved if it was copied together with the index, from `old_home` to `home`.
+    """
+    contents = {indexed[image].content for image in given if image in indexed}
+
+    def is_gone(image: str) -> bool:
+        found_again = indexed[image].content in contents
+        if found_again and image.startswith(old_home) and home + image.removeprefix(old_home) in given:
+            return True
+        path = path_of(Path(), image)
+        return (image.startswith(folders) or (found_again and path.is_absolute())) and not os.path.lexists(path)
+
+    return [image for image in indexed if image not in given and is_gone(image)]
 
 
 def _key(name: str, source: Source) -> str:
     return as_text(absolute(source)) if isinstance(source, str | os.PathLike) else name
 
 
-def _stamp_of(source: Source) -> str:
-    if isinstance(source, str | os.PathLike):
-        return stamp_of(Path(source))
-    array = np.asarray(source)
-    return hashlib.sha256(repr(array.shape).encode() + array.tobytes()).hexdigest()
+def _as_folder(path: StrPath) -> str:
+    return as_text(absolute(path)).rstrip(os.sep) + os.sep
 
 
-def _is_gone(image: str) -> bool:
-    return not os.path.lexists(path_of(Path(), image))
+def _is_fresh(source: Source, known: Identity | None) -> bool:
+    return isinstance(source, str | os.PathLike) and known is not None and known.is_fresh(Path(source))

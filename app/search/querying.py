@@ -160,9 +160,9 @@ def _matches(store: SearchIndex, embedded: _EmbeddedQuery, top: int, encoder: En
         scores, windows = (np.concatenate(parts) for parts in zip(*map(match, batches), strict=True))
         matches = []
         for position in np.argsort(-scores, kind="stable")[:top]:
-            entry = store.entry(int(numbers[position]))
-            box = in_pixels(retrieval.WINDOWS[windows[position]], entry.width, entry.height)
-            matches.append(SearchMatch(entry.image, round(float(scores[position].clip(0, 1)), 4), tuple(box.tolist())))
+            image, width, height = store.name_and_size(int(numbers[position]))
+            box = in_pixels(retrieval.WINDOWS[windows[position]], width, height)
+            matches.append(SearchMatch(image, round(float(scores[position].clip(0, 1)), 4), tuple(box.tolist())))
     return matches
 
 
