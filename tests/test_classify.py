@@ -3,7 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from made_results import instance, photo, refusals, write_results
+from made_results import instance, photo, rectangle, refusals, write_results
+from msgspec import UNSET
+from msgspec.structs import replace
 from PIL import Image
 from scenery import fish_photo
 from toy_network import COLOURS, save, stripes, write_network
@@ -179,9 +181,9 @@ def test_localize_and_then_classify_the_found_instances(tmp_path, fish_model, co
 
     before = [one.instances[0].landmarks for one in results]
     assert command("classify", "predict", results.folder, "-m", model, "-o", table)[0] == 0
-    assert [one.instances[0].category for one in results] == ["green"] * 3 + ["orange"] * 3
+    assert [one.instances[0].category for one in results] == [UNSET] + ["green"] * 2 + ["orange"] * 3
     assert [one.instances[0].landmarks for one in results] == before
-    assert [row["instance"] for row in rows_of(table)] == ["1"] * 6
+    assert [row["instance"] for row in rows_of(table)] == ["1"] * 5
 
 
 def test_shape_tells_apart_instances_that_look_alike(tmp_path, toy, monkeypatch):
@@ -214,3 +216,26 @@ def test_each_instance_is_labelled_from_its_own_crop(tmp_path, toy, monkeypatch)
 def test_a_damaged_classifier_is_refused_in_one_line(tmp_path, toy):
     classify.train(write_classes(tmp_path / "known"), tmp_path / "model", network=toy)
     assert refusals(tmp_path / "model", lambda: classify.load(tmp_path / "model"), count=80) > 20
+
+
+def test_predictions_and_exports_number_objects_alike_after_review(tmp_path, toy, fish_model, command):
+    save(tmp_path / "photos" / "a.png", np.asarray(Image.fromarray(stripes("red", "green", "blue")).resize((300, 210))))
+    results = toonfit.localize(tmp_path / "photos", fish_model, tmp_path / "out", min_score=0, max_instances=1)
+    (seen,) = results
+    red, green, blue = (
+        replace(seen.instances[0], outline=[rectangle(left, 20, left + 60, 180)]) for left in (20, 120, 220)
+    )
+    Corrections(results).record(seen, "corrected", [red, green, blue])
+    model, table = tmp_path / "model", tmp_path / "labels.csv"
+    classify.train(write_classes(tmp_path / "known", names=["ruby", "emerald", "sapphire"]), model, network=toy)
+    Corrections(results).record(seen, "corrected", [blue, green])  # the first is deleted
+
+    assert command("classify", "predict", results.folder, "-m", model, "-o", table)[0] == 0
+    predicted = [(row["instance"], row["label"]) for row in rows_of(table)]
+    assert predicted == [("1", "sapphire"), ("2", "emerald")]
+    assert command("export", results.folder, "--format", "csv", "-o", tmp_path / "export")[0] == 0
+    assert [(row["object"], row["category"]) for row in rows_of(tmp_path / "export" / "measurements.csv")] == predicted
+    assert "sapphire" in (results.folder / "report.html").read_text()
+
+    Corrections(results).record(seen, "rejected")
+    assert classify.predict(results.folder, model) == []

@@ -107,3 +107,15 @@ def test_a_large_photo_is_measured_small_and_reported_in_its_own_pixels(tmp_path
 def test_truth_for_other_photos_is_an_error(out):
     with pytest.raises(ToonfitError, match="mentions none of the photos"):
         evaluate(out, write_coco(out.parent / "truth.json", []))
+
+
+def test_a_masks_ignore_band_counts_neither_for_nor_against(tmp_path, monkeypatch):
+    (tmp_path / "truth").mkdir()
+    with_band = (8, 18, 52, 62)
+    trimap = np.where(mask_of(BOX), 255, 128 * mask_of(with_band)).astype(np.uint8)
+    for name in ("tight", "loose"):
+        Image.fromarray(trimap).save(tmp_path / "truth" / f"{name}.png")
+    out = write_results(
+        tmp_path, monkeypatch, [photo("tight.jpg", instance(BOX)), photo("loose.jpg", instance(with_band))]
+    )
+    assert [one.overlap for one in evaluate(out, tmp_path / "truth").photos] == [1, 1]

@@ -92,7 +92,7 @@ def test_a_format_changes_only_with_its_version(tmp_path, form, name):
 @pytest.mark.parametrize("version", [1])
 def test_a_classifier_of_instances_still_knows_its_models_landmarks(tmp_path, version):
     save(tmp_path / "photos" / "green.png", fish_photo(2)[..., [1, 0, 2]])  # one that it was trained on
-    model = toonfit.learn(start=STORED / "results-1-model-1" / "models" / "fish.toonfit")
+    model = STORED / "release-1" / "out" / "models" / "fish.toonfit"
     toonfit.localize(tmp_path / "photos", model, tmp_path / "out", min_score=0, max_instances=1, fast=True)
     notes = []
     (prediction,) = classify.predict(tmp_path / "out", STORED / f"instance-classifier-{version}", notify=notes.append)

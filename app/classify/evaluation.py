@@ -1,6 +1,5 @@
 """Scoring a classifier against true labels, and comparing styles of picture."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,8 +13,9 @@ from toonfit.classify.labels import Examples, gather
 from toonfit.classify.model import Classifier
 from toonfit.classify.prediction import MULTILABEL_THRESHOLD, open_classifier, score_samples
 from toonfit.classify.samples import Sample, embed_samples
-from toonfit.classify.training import fit, open_encoder, within_limit
-from toonfit.io.paths import StrPath, absolute
+from toonfit.classify.training import checked_seed, fit, open_encoder, within_limit
+from toonfit.io.arguments import path_list
+from toonfit.io.paths import StrPath, absolute, common_folder
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
 from toonfit.recognition.classifiers import Method
 from toonfit.viz.sheets import check_picture, write_matrix
@@ -173,10 +173,10 @@ def styles(
     ['drawings', 'copies', 'the other styles', 'all styles']
     """
     check_picture(picture)
-    paths = [] if isinstance(folders, str | os.PathLike) else [absolute(folder) for folder in folders]
+    paths, seed = [absolute(folder) for folder in path_list(folders, "folders")], checked_seed(seed)
     if len(set(paths)) < max(len(paths), 2):
         raise ToonfitError("Give two or more different folders, one for each style.")
-    names = [path.relative_to(Path(os.path.commonpath(paths)).parent).as_posix().partition("/")[2] for path in paths]
+    names = [path.relative_to(Path(common_folder(paths)).parent).as_posix().partition("/")[2] for path in paths]
     encoder = open_encoder(classifier, network, weights)
     listed = [gather(path, None, notify) for path in paths]
     total = sum(map(len, listed))

@@ -14,6 +14,7 @@ from defusedxml.ElementTree import parse
 
 from toonfit.base.errors import ToonfitError
 from toonfit.classify.samples import Sample, instance_samples
+from toonfit.io.arguments import path_argument, path_list
 from toonfit.io.images import Source
 from toonfit.io.inputs import as_list
 from toonfit.io.listing import find_drawings, find_photos
@@ -41,17 +42,17 @@ def is_results(path: object) -> bool:
 def gather(examples: Examples, labels: StrPath | None, notify: Notify, multilabel: bool = False) -> list[Sample]:
     """List the labelled samples of `examples`. `multilabel` lets a table's empty label mean none."""
     if isinstance(examples, Mapping):
-        if labels:
+        if labels is not None:
             raise ToonfitError("Give the labels either as the keys of the examples or as a file, not both.")
         return [
-            Sample(f"{label} {number}", source, (label,))
+            Sample(f"{label} {number}", source, (str(label),))
             for label, sources in examples.items()
             for number, source in enumerate(as_list(sources), 1)
         ]
-    folders = [examples] if isinstance(examples, str | os.PathLike) else list(examples)
-    if labels:
+    folders = path_list(examples, "examples")
+    if labels is not None:
         samples = [sample for folder in folders for sample in _samples_in(folder, notify)]
-        return _from_table(samples, Path(labels), notify, multilabel)
+        return _from_table(samples, path_argument(labels, "labels"), notify, multilabel)
     return [sample for folder in folders for sample in _from_subfolders(folder, notify)]
 
 
@@ -59,8 +60,7 @@ def _samples_in(folder: StrPath, notify: Notify) -> list[Sample]:
     if not is_results(folder):
         return [Sample(name, path) for name, path in find_drawings(folder, notify=notify)]
     results = open_results(folder)
-    photos = (reviewed.result for reviewed in Corrections(results) if reviewed.verdict != "rejected")
-    samples = list(instance_samples(results, photos, notify))
+    samples = list(instance_samples(results, Corrections(results), notify))
     if not samples:
         raise ToonfitError(f"{folder} holds no found instance to use.")
     return samples

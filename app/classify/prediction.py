@@ -1,5 +1,6 @@
 """Labelling pictures, or found instances, with a trained classifier."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,8 @@ from toonfit.classify.labels import is_results
 from toonfit.classify.model import Classifier
 from toonfit.classify.model_file import load
 from toonfit.classify.samples import Sample, crops_of, embed_samples, instance_samples, with_shape_features
-from toonfit.io.files import atomic_write, check_output_file, owned_folder
+from toonfit.io.arguments import path_argument
+from toonfit.io.files import check_output_file, owned_folder
 from toonfit.io.inputs import Sources, named, paths_in
 from toonfit.io.listing import find_drawings
 from toonfit.io.paths import StrPath
@@ -21,7 +23,9 @@ from toonfit.io.tables import write_table
 from toonfit.progress import Note, Notify, Progress, log_note, silent
 from toonfit.recognition import classifiers
 from toonfit.recognition.networks.encoders import Encoder
-from toonfit.store.results import RESULTS_FILE, RESULTS_KIND, Results, encode_result, open_results
+from toonfit.store.categories import record_categories
+from toonfit.store.corrections import Corrections, Reviewed
+from toonfit.store.results import RESULTS_KIND, InstanceResult, Results, open_results
 from toonfit.viz.report import write_report
 from toonfit.viz.sheets import MOST_COLUMNS, MOST_ROWS, TILE_SIDE, Tile, check_picture, write_sheet
 
@@ -106,7 +110,7 @@ def predict(
             raise ToonfitError("Give a folder of results alone, with no other photos or folders.")
         with owned_folder(paths[0], RESULTS_KIND) as folder:
             results = open_results(folder)
-            outcomes = label(list(instance_samples(results, results, notify)))
+            outcomes = label(list(instance_samples(results, Corrections(results), notify)))
             _record(results, [prediction for _, prediction in outcomes])
     else:
         listed = named(photos, find_drawings, apart=picture, notify=notify)
@@ -123,7 +127,9 @@ def predict(
 def open_classifier(
     model: Classifier | StrPath, network: str | None, weights: StrPath | None
 ) -> tuple[Classifier, Encoder]:
-    classifier, owner = (model, "The classifier") if isinstance(model, Classifier) else (load(model), model)
+    classifier, owner = (
+        (model, "The classifier") if isinstance(model, Classifier) else (load(path_argument(model, "model")), model)
+    )
     return classifier, Encoder.matching(classifier.network, owner, network, weights)
 
 
@@ -134,7 +140,9 @@ def score_samples(
     layouts, warned = {space.layout for space in model.shapes}, False
     for sample, views in pairs:
         if layouts and not warned and not (sample.found and sample.found.layout in layouts):
-            notify(Note(f"Going by looks alone where the classifier's landmarks are missing, as in {sample.name}."))
+            notify(
+                Note(f"Going by appearance alone where the classifier's landmarks are missing, as in {sample.name}.")
+            )
             warned = True
         vectors = with_shape_features(views, sample, model.shapes)
         if vectors.shape[1] != len(model.layers[0].weight):
@@ -152,7 +160,7 @@ def _prediction(sample: Sample, scores: Floats, model: Classifier) -> Prediction
 
 def _check_table(path: StrPath) -> None:
     """Refuse to replace anything but a table of predictions, such as the user's own labels."""
-    if check_output_file(path).is_file():
+    if check_output_file(path_argument(path, "output")).is_file():
         with Path(path).open("rb") as file:
             start = file.read(100).decode("utf-8-sig", "replace")
         if start and not start.startswith(",".join(_HEADER)):
@@ -166,16 +174,21 @@ def _rows(predictions: Iterable[Prediction]) -> Iterator[tuple[object, ...]]:
 
 
 def _record(results: Results, predictions: Iterable[Prediction]) -> None:
-    outcomes = {(one.image, one.instance): one for one in predictions}
-    with atomic_write(results.folder / RESULTS_FILE) as file:
-        for photo in results:
-            instances = [
-                replace(instance, category="; ".join(outcome.labels), category_score=min(outcome.scores, default=0))
-                if (outcome := outcomes.get((photo.image, number)))
-                else instance
-                for number, instance in enumerate(photo.instances, 1)
-            ]
-            file.write(encode_result(replace(photo, instances=instances)))
+    """Store each instance's predicted class with the results, where the report and the exports find it."""
+    by_image: dict[str, dict[int | None, Prediction]] = defaultdict(dict)
+    for prediction in predictions:
+        by_image[prediction.image][prediction.instance] = prediction
+
+    def classified(reviewed: Reviewed) -> list[InstanceResult]:
+        own = by_image[reviewed.result.image]
+        return [
+            replace(instance, category="; ".join(one.labels), category_score=min(one.scores, default=0))
+            for number, instance in reviewed.numbered()
+            if (one := own.get(number))
+        ]
+
+    labelled = (reviewed for reviewed in Corrections(results) if reviewed.result.image in by_image)
+    record_categories(results, ((reviewed.result, classified(reviewed)) for reviewed in labelled))
     write_report(results)
 
 

@@ -15,7 +15,7 @@ from toonfit.recognition.augmentation import augmented_views, signed_power
 from toonfit.recognition.boxes import crop
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.shapes import ShapeSpace
-from toonfit.store.corrections import layout_of, was_replaced
+from toonfit.store.corrections import Reviewed, layout_of, was_replaced
 from toonfit.store.results import InstanceResult, PhotoResult, Results
 
 MARGIN = 0.1  # of an instance's box, on each side
@@ -40,14 +40,17 @@ class Sample:
     found: FoundInstance | None = None
 
 
-def instance_samples(results: Results, photos: Iterable[PhotoResult], notify: Notify) -> Iterator[Sample]:
-    """Make a sample of each instance, labelled as its model is."""
+def instance_samples(results: Results, photos: Iterable[Reviewed], notify: Notify) -> Iterator[Sample]:
+    """Make a sample of each instance after review, labelled as its model is. Rejected photos have none."""
     layouts = {label: (layout_of(model), len(model.names)) for label, model in results.models().items()}
-    for photo in photos:
+    for reviewed in photos:
+        photo = reviewed.result
+        if reviewed.verdict == "rejected":
+            continue
         if photo.instances and was_replaced(photo, results):
             notify(Note(f"{photo.image} has changed since it was localized. Localize it again.", unreadable=True))
             continue
-        for number, instance in enumerate(photo.instances, 1):
+        for number, instance in reviewed.numbered():
             layout, count = layouts.get(instance.label, (None, 0))
             points = np.array([(mark.x, mark.y) for mark in instance.landmarks])
             found = FoundInstance(

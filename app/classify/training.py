@@ -11,6 +11,7 @@ from toonfit.classify.labels import Examples, gather
 from toonfit.classify.model import Classifier
 from toonfit.classify.model_file import CLASSIFIER_FILE
 from toonfit.classify.samples import Sample, embed_samples, with_shape_features
+from toonfit.io.arguments import whole_number
 from toonfit.io.paths import StrPath
 from toonfit.parallel import one_core_each
 from toonfit.progress import Notify, Progress, log_note, silent
@@ -86,20 +87,26 @@ def train(
     >>> classify.train("drawings", "things.classifier", network="dinov2-small").labels
     ('cup', 'motorcycle')
     """
+    seed = checked_seed(seed)
     if output is not None:
         CLASSIFIER_FILE.check_target(output)
     encoder = open_encoder(classifier, network, weights)
     samples = gather(examples, labels, notify)
     labels_of(samples)
     pairs = within_limit(embed_samples(samples, encoder, augment, jobs, progress, notify), len(samples))
-    model = fit(pairs, encoder.spec, classifier, augment, shape, seed)
+    model = fit(pairs, encoder.spec, classifier, bool(augment), shape, seed)
     if output is not None:
         CLASSIFIER_FILE.save(model, output)
     return model
 
 
+def checked_seed(seed: object) -> int:
+    """Check a seed, and wrap it to the 32 bits that scikit-learn takes."""
+    return whole_number(seed, "seed") % (1 << 32)
+
+
 def open_encoder(classifier: Method, network: str | None, weights: StrPath | None) -> Encoder:
-    if classifier not in DEFAULT_NETWORKS:
+    if not isinstance(classifier, str) or classifier not in DEFAULT_NETWORKS:
         raise ToonfitError(f"The classifier is one of {', '.join(DEFAULT_NETWORKS)}, not {classifier!r}.")
     return Encoder(network or DEFAULT_NETWORKS[classifier], weights)
 

@@ -55,7 +55,7 @@ def train(
     classifier: Method = ClassifierChoice.svm,
     network: options.TrainingNetwork = None,
     augment: Augment = False,
-    no_shape: Annotated[bool, Option("--no-shape", help="Of found instances, learn the looks alone.")] = False,
+    no_shape: Annotated[bool, Option("--no-shape", help="Of found instances, learn appearance alone.")] = False,
     weights: options.Weights = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,

@@ -13,7 +13,7 @@ from toonfit.base.geometry import fill
 from toonfit.evaluation.records import Evaluation, MaskAP, PhotoScore
 from toonfit.evaluation.report import write_report
 from toonfit.io.paths import StrPath
-from toonfit.io.truth import Entry, masks_of, open_truth
+from toonfit.io.truth import Entry, ignored_in, masks_of, open_truth
 from toonfit.parallel import workers
 from toonfit.progress import Progress, silent, tracked
 from toonfit.store.results import PhotoResult, open_results
@@ -128,6 +128,8 @@ class _Scorer:
             mine = [one for one in instances if group in (None, one.label)]
             theirs = [one for one in objects if one.label is None or self.classes[one.label] == group]
             found = [fill([np.array(ring) * zoom for ring in one.outline], shape) for one in mine]
+            if (ignored := ignored_in(objects)) is not None:
+                found = [mask & ~ignored for mask in found]
             true = masks_of(theirs)
             for wanted, match in zip(true, metrics.match_objects(found, true), strict=True):
                 overlaps.append(match.overlap)

@@ -130,7 +130,7 @@ def write(
                 if draw_network:
                     pixels = read_photo(listed.source(name), PHOTO_SIDE).pixels
                     draw_layers(folder / "pictures" / f"{stem}-network.png", pixels, regions, proposer.encoder)
-                if done % -(-len(listed.names) * count * regions.features.shape[1] // MINED_VALUES) == 0:
+                if done % -(-len(listed.names) * proposer.count * regions.features.shape[1] // MINED_VALUES) == 0:
                     sample.append((name, replace(regions, features=regions.features.astype(np.float16))))
                 done, total = done + 1, total + len(regions.features)
         if not done:

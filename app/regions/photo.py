@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from toonfit.base.arrays import Floats, Pixels
-from toonfit.base.errors import ToonfitError
 from toonfit.features.extractors import open_extractor
 from toonfit.features.views import corners_of, extract_view, frame
+from toonfit.io.arguments import whole_number
 from toonfit.io.images import Picture, Source, read_photo
 from toonfit.io.paths import StrPath, absolute
 from toonfit.parallel import one_core_each
@@ -79,10 +79,9 @@ class RegionProposer:
     """Proposes and embeds regions, with networks that are opened once."""
 
     def __init__(self, count: int, network: str | None, weights: StrPath | None) -> None:
-        if count < 1:
-            raise ToonfitError(f"count must be at least 1, not {count}.")
+        self.count = whole_number(count, "count", 1)
         self.encoder = Encoder(network or DEFAULT_NETWORK, weights)
-        self._count, self._extractor = count, open_extractor("deep", absolute(weights) if weights else None)
+        self._extractor = open_extractor("deep", absolute(weights) if weights else None)
 
     def __call__(self, picture: Picture) -> Regions:
         pixels, proposed = picture.pixels, self.boxes(picture.pixels)
@@ -91,4 +90,4 @@ class RegionProposer:
 
     def boxes(self, pixels: Pixels) -> proposals.Proposals:
         view = extract_view(pixels, frame(corners_of(pixels.shape), pixels.shape, CELLS), self._extractor)
-        return proposals.propose(pixels, view.features.cells, self._count)
+        return proposals.propose(pixels, view.features.cells, self.count)

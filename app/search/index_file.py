@@ -193,7 +193,8 @@ class SearchIndex:
         width, height, windows = self._database.execute(select, (number,)).fetchone()
         block, slot = divmod(number, BLOCK)
         with self._database.blobopen("codes", "bits", block, readonly=True) as blob:
-            return width, height, windows, blob[slot * CODE_BYTES : (slot + 1) * CODE_BYTES]
+            blob.seek(slot * CODE_BYTES)
+            return width, height, windows, blob.read(CODE_BYTES)
 
     def _set_code(self, number: int, code: bytes) -> None:
         block, position = divmod(number, BLOCK)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from toonfit.base.arrays import Floats
+from toonfit.io.arguments import path_argument
 from toonfit.io.files import stamp_of
 from toonfit.io.identity import Identity, content_of, identify
 from toonfit.io.images import Source, UnreadableError, read_photo
@@ -84,9 +85,10 @@ def index(
     >>> search.index("photos/coffee.png", "photos.index").added
     0
     """
+    output = path_argument(output, "output")
     listed = named(photos, find_photos, notify=notify)
     sources = {_key(name, listed.source(name)): listed.source(name) for name in listed.names}
-    if not Path(output).is_file() or not Path(output).stat().st_size:
+    if not output.is_file() or not output.stat().st_size:
         create_store(output, Encoder(network or DEFAULT_NETWORK, weights).spec)
     with open_store(output) as store, workers(jobs) as map_fn:
         encoder = Encoder.matching(store.network, output, network, weights)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toonfit.base.arrays import Floats, Ints, Pixels
-from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument, whole_number
 from toonfit.io.images import UnreadableError, is_source, read_photo
 from toonfit.io.listing import find_drawings
 from toonfit.io.paths import StrPath, as_text, path_of
@@ -101,8 +101,7 @@ def query(
     '...coffee.png'
     """
     check_picture(picture)
-    if top < 1:
-        raise ToonfitError(f"top must be at least 1, not {top}.")
+    top, index = whole_number(top, "top", 1), path_argument(index, "index")
     given, results, rows = list(_named(queries, notify)), [], list[list[Tile]]()
     with open_store(index) as store, workers(jobs) as map_fn:
         encoder = Encoder.matching(store.network, index, network, weights)

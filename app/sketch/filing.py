@@ -12,7 +12,8 @@ from filelock import FileLock
 
 from toonfit.base.arrays import Floats, Ints
 from toonfit.base.errors import ToonfitError
-from toonfit.io.inputs import paths_in, without_notes
+from toonfit.io.arguments import path_list
+from toonfit.io.inputs import without_notes
 from toonfit.io.paths import StrPath, absolute, as_text
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
@@ -99,8 +100,8 @@ def add(
     1
     """
     path = LIBRARY_FILE.check_target(library)
-    attached = [_attachment(file) for file in paths_in(files)]
-    filed = _by_album(read_sketches(sketches), album, notify)
+    attached = [_attachment(file) for file in path_list(files, "files")]
+    filed = _by_album(read_sketches(sketches, notify), album, notify)
     if attached and len({name for name, _ in filed}) > 1:
         raise ToonfitError("Files are attached to one album at a time, and these sketches are of several.")
     known = _existing(path)
@@ -173,7 +174,7 @@ def confirm(
     """
     names = [one.name for one in load(library).albums]
     if _normalized_name(album) not in names:
-        close = difflib.get_close_matches(album, names, 1)
+        close = difflib.get_close_matches(str(album), names, 1)
         raise ToonfitError(f"{library} has no album {album!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
     if (count := sum(1 for _ in read_sketches(sketch))) != 1:
         raise ToonfitError(f"Confirm one sketch at a time, not {count:,}. To file several under one album, add them.")
@@ -202,7 +203,9 @@ def _by_album(outcomes: Iterable[Sketch | Note], album: str | None, notify: Noti
     return filed
 
 
-def _normalized_name(name: str) -> str:
+def _normalized_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise ToonfitError(f"An album's name must be text, not {name!r}.")
     return unicodedata.normalize("NFC", as_text(name).strip())
 
 

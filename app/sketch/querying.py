@@ -8,6 +8,7 @@ import numpy as np
 
 from toonfit.base.arrays import Floats
 from toonfit.base.errors import ToonfitError
+from toonfit.io.arguments import path_argument, whole_number
 from toonfit.io.paths import StrPath
 from toonfit.parallel import workers
 from toonfit.progress import Note, Notify, log_note
@@ -95,9 +96,10 @@ def query(
     'Breakfast'
     """
     check_picture(picture)
-    if top is not None and top < 1:
-        raise ToonfitError(f"top must be at least 1, not {top}.")
-    opened, owner = (library, "The library") if isinstance(library, Library) else (load(library), library)
+    top = None if top is None else whole_number(top, "top", 1)
+    opened, owner = (
+        (library, "The library") if isinstance(library, Library) else (load(path_argument(library, "library")), library)
+    )
     if method not in ("network", "marqs"):
         raise ToonfitError(f"The method is network or marqs, not {method!r}.")
     score = _by_marqs(opened) if method == "marqs" else _by_network(opened, owner, network, weights)
@@ -109,7 +111,7 @@ def query(
         best = ((opened.albums[index], float(scores[index])) for index in np.argsort(-scores, kind="stable")[:top])
         return AlbumRanking([RankedAlbum(album.name, round(value, 4), album.files) for album, value in best])
 
-    asked = list(read_sketches(sketches))
+    asked = list(read_sketches(sketches, notify))
     for note in (one for one in asked if isinstance(one, Note)):
         notify(note)
     with workers(jobs) as map_fn:

@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.images import Source, read_drawing
+from toonfit.io.images import Source, is_source, read_drawing
 from toonfit.io.listing import find_photos
-from toonfit.io.paths import PHOTO_SUFFIXES, SVG_SUFFIXES, as_text
+from toonfit.io.paths import DRAWING_SUFFIXES, as_text
 from toonfit.io.tables import read_text
-from toonfit.progress import Note
+from toonfit.progress import Note, Notify, log_note
 from toonfit.recognition.sketches.strokes import Strokes, normalised
 
 # Each stroke is Quick, Draw!'s lists [xs, ys] or [xs, ys, times], or a numpy array of shape (points, 2).
@@ -44,11 +44,11 @@ def listed(drawings: Any) -> Sequence[Drawing]:
     if isinstance(first, np.ndarray) and first.shape[1:] == (2,):
         several = depth > 1
     else:
-        several = depth > 0 if isinstance(first, str | os.PathLike | np.ndarray) else depth > 3
+        several = depth > 0 if is_source(first) and not isinstance(first, np.generic) else depth > 3
     return list(drawings) if several else [drawings]
 
 
-def read_sketches(drawings: Drawing | Sequence[Drawing]) -> Iterator[Sketch | Note]:
+def read_sketches(drawings: Drawing | Sequence[Drawing], notify: Notify = log_note) -> Iterator[Sketch | Note]:
     """Yield each sketch in order, or in its place a note of why it cannot be used."""
     for number, drawing in enumerate(listed(drawings), 1):
         if not isinstance(drawing, str | os.PathLike):
@@ -56,8 +56,8 @@ def read_sketches(drawings: Drawing | Sequence[Drawing]) -> Iterator[Sketch | No
         elif not Path(drawing).is_dir():
             yield from _read_file(Path(drawing))
         else:
-            suffixes = STROKE_SUFFIXES | SVG_SUFFIXES | PHOTO_SUFFIXES
-            for name, path in find_photos(drawing, suffixes=suffixes, noun="sketches"):
+            suffixes = STROKE_SUFFIXES | DRAWING_SUFFIXES
+            for name, path in find_photos(drawing, suffixes=suffixes, noun="sketches", notify=notify):
                 yield from _read_file(path, name.partition("/")[0] if "/" in name else None)
 
 
@@ -113,7 +113,7 @@ def _read_file(path: Path, album: str | None = None) -> Iterator[Sketch | Note]:
 
 def _attempt(name: str, album: str | None, drawing: Drawing) -> Sketch | Note:
     try:
-        if isinstance(drawing, str | os.PathLike | np.ndarray):
+        if is_source(drawing):
             from toonfit.recognition.sketches.inking import strokes_of
 
             drawing = strokes_of(read_drawing(drawing, PICTURE_SIDE).pixels)

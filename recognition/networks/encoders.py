@@ -98,6 +98,9 @@ class Encoder:
     """
 
     def __init__(self, name: str, weights: str | PathLike[str] | None = None) -> None:
+        if not isinstance(name, str | PathLike) or not isinstance(weights, str | PathLike | None):
+            raise ToonfitError("network must be a name or a path, and weights a path.")
+        name = str(name)
         self._weights, self._loading = Path(weights) if weights else None, Lock()
         self._source: _BuiltIn | OnnxFile
         if name in BUILT_IN:

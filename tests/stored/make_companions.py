@@ -35,7 +35,7 @@ def instance_classifier(path):
     for seed in range(2):
         save(path.parent / "fish" / "orange" / f"{seed}.png", fish_photo(seed))
         save(path.parent / "fish" / "green" / f"{seed}.png", fish_photo(seed + 2)[..., [1, 0, 2]])
-    model = toonfit.learn(start=HERE / "results-1-model-1" / "models" / "fish.toonfit")
+    model = HERE / "release-1" / "out" / "models" / "fish.toonfit"
     results = toonfit.localize(path.parent / "fish", model, path.parent / "out", min_score=0, max_instances=1)
     classify.train(results.folder, path, network="dinov2-small", augment=True)
 

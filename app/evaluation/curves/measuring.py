@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 
 from toonfit.base.errors import ToonfitError
 from toonfit.evaluation.curves.inputs import ExperimentReader, agreement, true_objects
 from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.maps import FeatureKind
+from toonfit.io.arguments import one_or_many, path_argument, real_number, whole_number
 from toonfit.io.files import check_output_folder
 from toonfit.io.inputs import Sources, named, trace_drawings
 from toonfit.io.listing import find_drawings, find_photos
-from toonfit.io.paths import PHOTO_SUFFIXES, SVG_SUFFIXES, StrPath
+from toonfit.io.paths import DRAWING_SUFFIXES, StrPath
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.parallel import workers
 from toonfit.pipeline.learner import extractor_for
@@ -138,6 +140,10 @@ def curve(
     True
     """
     chosen = experiments_in(experiments)
+    draws, seed = whole_number(draws, "draws"), whole_number(seed, "seed")
+    min_score = real_number(min_score, "min_score", 0, 1)
+    if not isinstance(category, str | None):
+        raise ToonfitError(f"category must be text, not {category!r}.")
     grid = Grid(
         _numbers("points", POINTS if points is None else points, POOL_LIMIT),
         _numbers("rounds", rounds, MAX_ROUNDS),
@@ -168,7 +174,7 @@ def curve(
         )
         figures = {figure.name: figure for figure in trace_drawings(named_drawings, map_fn, progress, notify)}
         material = Material(label, extractor, figures, reader.pool(pool, pictures)[0], other=other)
-        material = replace(material, freedom=Freedom(turns=not upright, mirrors=mirror))
+        material = replace(material, freedom=Freedom(turns=not upright, mirrors=bool(mirror)))
         if outlined and outlines is not None:
             marked, masks = reader.pool(pool, pictures, outlined_in(outlines, label, pool, seed, notify))
             material = replace(material, marked={name: marked[name] for name in masks}, outlines=masks)
@@ -211,17 +217,17 @@ def experiments_in(names: str | Iterable[str]) -> list[str]:
 
 
 def _choices(what: str, given: str | Iterable[str], known: Mapping[str, Sequence[str]]) -> list[str]:
-    names = [name.lower() for name in ([given] if isinstance(given, str) else given)]
+    names = [str(name).lower() for name in one_or_many(given)]
     if not names or not known.keys() >= set(names):
         raise ToonfitError(f"The {what} must be one of {', '.join(known)}, not {', '.join(names) or 'none'}.")
     return list(dict.fromkeys(one for name in names for one in known[name]))
 
 
 def _numbers(what: str, given: Iterable[int], most: int) -> list[int]:
-    numbers = set(given)
-    if not numbers or not numbers <= set(range(most + 1)):
+    numbers = one_or_many(given)
+    if not numbers or not all(isinstance(one, Real) and one in range(most + 1) for one in numbers):
         raise ToonfitError(f"The {what} must be whole numbers from 0 to {most}.")
-    return sorted(map(int, numbers))
+    return sorted(set(map(int, numbers)))
 
 
 def _labels_needed(chosen: Sequence[str], grid: Grid, listed: bool) -> tuple[bool, bool]:
@@ -248,7 +254,7 @@ def _other_class_model(
     start: StrPath | Model, features: FeatureKind, weights: StrPath | None, jobs: int | None, notify: Notify
 ) -> Model:
     if isinstance(start, Model) or not (
-        Path(start).is_dir() or Path(start).suffix.lower() in PHOTO_SUFFIXES | SVG_SUFFIXES
+        path_argument(start, "start").is_dir() or Path(start).suffix.lower() in DRAWING_SUFFIXES
     ):
         return learn(start=start, features=features, weights=weights, jobs=jobs, notify=notify)
     return learn(start, features=features, weights=weights, jobs=jobs, notify=notify)

@@ -9,6 +9,7 @@ from typing import Any
 from toonfit.base.errors import ToonfitError
 from toonfit.evaluation.curves.measuring import curve
 from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
+from toonfit.io.arguments import one_or_many, path_argument
 from toonfit.io.files import check_output_folder
 from toonfit.io.listing import find_photos, is_ignored
 from toonfit.io.paths import StrPath
@@ -84,11 +85,12 @@ def reproduce(
     """
     if output is not None:
         check_output_folder(output, CURVES_KIND)
-    drawn = _subfolders(Path(drawings or str(files("toonfit.data") / "cartoons")))
+    drawn = _subfolders(path_argument(drawings or str(files("toonfit.data") / "cartoons"), "drawings"))
+    classes = [str(name) for name in one_or_many(classes)]
     if not drawn or set(classes) - drawn.keys():
         raise ToonfitError(f"The drawings have a folder for these classes only: {', '.join(drawn) or 'none'}.")
-    classes_data = caltech_classes(Path(caltech), drawn, classes or list(drawn))
-    experiments = [experiments] if isinstance(experiments, str) else list(experiments)
+    classes_data = caltech_classes(path_argument(caltech, "caltech"), drawn, classes or list(drawn))
+    experiments = one_or_many(experiments)
     each = [
         curves_of(classes_data, name, experiments=experiments, **options) for name in dict.fromkeys(classes or drawn)
     ]
