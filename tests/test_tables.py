@@ -5,6 +5,8 @@ import pytest
 
 from toonfit import ToonfitError
 from toonfit.io.arguments import path_argument, real_number, whole_number
+from toonfit.io.inputs import Named
+from toonfit.io.landmark_files import read_marks
 from toonfit.io.tables import read_table, read_text
 
 WESTERN = ["mâle", "Müller", "señal", "São João", "Ærø", "5 µm", "œuf", "città", "£5"]
@@ -46,3 +48,22 @@ def test_a_workbook_or_garbled_text_gets_the_remedy(tmp_path):
         (tmp_path / "a.csv").write_bytes(data)
         with pytest.raises(ToonfitError, match="CSV UTF-8"):
             read_text(tmp_path / "a.csv")
+
+
+def test_a_number_that_may_be_thousands_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("x;y\n1,200;0,5\n")
+    assert read_table(tmp_path / "a.csv", ["x"])[0].number("x") == 1.2
+    (tmp_path / "a.csv").write_text("x;y\n1.200;0,5\n")
+    with pytest.raises(ToonfitError, match=r"line 2: x is '1\.200', which may be thousands"):
+        read_table(tmp_path / "a.csv", ["x"])[0].number("x")
+
+
+def test_one_landmark_is_not_split_by_its_spelling(tmp_path):
+    def marks(*rows):
+        (tmp_path / "a.csv").write_text("\n".join(["drawing,name,x,y", *rows]), "utf-8")
+        return read_marks(tmp_path / "a.csv", Named(["a", "b"], lambda _: np.zeros((9, 9))))
+
+    assert marks("a,n1,1,2", "b,\uff4e\uff11,\uff13,4") == {"a": {"n1": (1, 2)}, "b": {"n1": (3, 4)}}
+    assert marks("a,m,1,2", "a,M,3,4") == {"a": {"m": (1, 2), "M": (3, 4)}}
+    with pytest.raises(ToonfitError, match="line 3: 'Nose' is spelled 'nose'"):
+        marks("a,nose,1,2", "b,Nose,3,4")

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from toonfit.io.images import read_drawing
 from toonfit.io.inputs import Named
 from toonfit.io.pairing import pair_names
 from toonfit.io.paths import StrPath
-from toonfit.io.tables import read_table, read_text
+from toonfit.io.tables import plain_text, read_table, read_text
 from toonfit.io.truth.labelme import LabelMe
 from toonfit.landmarks.model import MAX_NAMED
 from toonfit.landmarks.shape.named_points import Marks as Marks
@@ -34,11 +35,12 @@ class _Mark(NamedTuple):
 def read_marks(source: StrPath | Marks, drawings: Named) -> Marks:
     """Read points, pair them with the drawings and check that they lie on them."""
     origin = "The list of landmarks" if isinstance(source, Mapping) else str(source)
-    marks = list(_marks_in(source))
+    marks = [mark._replace(name=plain_text(mark.name)) for mark in _marks_in(source)]
     if not marks:
         raise ToonfitError(f"{origin} has no points.")
     if (count := len({mark.name for mark in marks})) > MAX_NAMED:
         raise ToonfitError(f"{origin} names {count:,} points, over the limit of {MAX_NAMED}.")
+    _check_spellings(marks)
     given = list(dict.fromkeys(mark.drawing for mark in marks))
     paired = {given[index]: name for name, index in pair_names(drawings.names, given, origin, drawings.root).items()}
     pictures = {name: read_drawing(drawings.source(name), 64) for name in paired.values()}
@@ -54,6 +56,20 @@ def read_marks(source: StrPath | Marks, drawings: Named) -> Marks:
                 f"{mark.place}: {mark.name!r} is marked twice on {drawing}. Give each point its own name."
             )
     return points
+
+
+def _check_spellings(marks: Sequence[_Mark]) -> None:
+    """Refuse names that differ only in case, unless one drawing has both and so shows them to be two points."""
+    drawings: dict[str, set[str]] = defaultdict(set)
+    for mark in marks:
+        drawings[mark.name].add(mark.drawing)
+    spellings: dict[str, str] = {}
+    for mark in marks:
+        first = spellings.setdefault(mark.name.casefold(), mark.name)
+        if not drawings[first] & drawings[mark.name]:
+            raise ToonfitError(
+                f"{mark.place}: {mark.name!r} is spelled {first!r} on another drawing. Use one spelling."
+            )
 
 
 def _marks_in(source: StrPath | Marks) -> Iterator[_Mark]:

@@ -6,6 +6,7 @@ import locale
 import math
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", locale.getencoding() if sys.platform 
 _MOST_CHAOS = 0.5  # charset-normalizer's measure of garbled text; its default refuses short tables with symbols
 _DELIMITERS = ",;\t"  # spreadsheets save with any of them, by locale
 _TITLE_LINES = 20
+_DECIMAL = re.compile(r"-?\d+([.,])\d+")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # ASCII as East Asian keyboards type it
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -31,6 +35,7 @@ class Row:
     place: str  # the file and line, to start a message with
     cells: Mapping[str, str]  # by lower-case column name
     decimal_comma: bool
+    mixed_marks: bool = False  # the table's numbers hold both points and commas, so one may separate thousands
 
     def text(self, column: str) -> str:
         if not self.cells.get(column):
@@ -38,7 +43,11 @@ class Row:
         return self.cells[column]
 
     def number(self, column: str) -> float:
-        text = self.text(column)
+        text = plain_text(self.text(column))
+        if self.mixed_marks and _THOUSANDS.fullmatch(text):
+            raise ToonfitError(
+                f"{self.place}: {column} is {text!r}, which may be thousands. Use one decimal mark and no other."
+            )
         try:
             number = float(text.replace(",", ".") if self.decimal_comma else text)
         except ValueError:
@@ -46,6 +55,11 @@ class Row:
         if not math.isfinite(number):
             raise ToonfitError(f"{self.place}: {column} is {text!r}, which is not a number such as 12.5.")
         return number
+
+
+def plain_text(text: str) -> str:
+    """Normalise what looks the same on any keyboard: accents, full-width letters and digits, and outer spaces."""
+    return unicodedata.normalize("NFC", text).translate(_FULL_WIDTH).strip()
 
 
 def read_text(path: StrPath) -> str:
@@ -85,11 +99,14 @@ def read_table(path: StrPath, columns: Sequence[str]) -> list[Row]:
         if header.count(column) != 1:
             fault = "has the column {} twice" if column in header else "has no column {}"
             raise ToonfitError(f"{path} {fault.format(column)}. Its header must name: {', '.join(columns)}.")
+    marks = {found[1] for _, cells in lines for cell in cells if (found := _DECIMAL.fullmatch(cell))}
     rows = []
     for number, cells in lines[1:]:
         if any(cells[len(header) :]):
             raise ToonfitError(f"{path}, line {number}: there are more cells than the header has columns.")
-        rows.append(Row(f"{path}, line {number}", dict(zip(header, cells, strict=False)), delimiter != ","))
+        rows.append(
+            Row(f"{path}, line {number}", dict(zip(header, cells, strict=False)), delimiter != ",", len(marks) > 1)
+        )
     return rows
 
 

@@ -38,7 +38,7 @@ class LabelMe(msgspec.Struct, rename="camel"):
         return Entry(self.photo or beside, path, partial(_objects, path))
 
     def labels(self) -> set[str]:
-        return {shape.label for shape in self.shapes if shape.shape_type not in _NO_AREA} - {_CROWD}
+        return {shape.label.strip() for shape in self.shapes if shape.shape_type not in _NO_AREA} - {_CROWD}
 
 
 def _objects(path: Path, raster: Raster) -> list[TrueObject]:
@@ -47,7 +47,7 @@ def _objects(path: Path, raster: Raster) -> list[TrueObject]:
     groups: dict[tuple[str, int | None, int], list[_Shape]] = defaultdict(list)
     for index, shape in enumerate(file.shapes):
         if shape.shape_type not in _NO_AREA:
-            groups[shape.label, shape.group_id, index if shape.group_id is None else 0].append(shape)
+            groups[shape.label.strip(), shape.group_id, index if shape.group_id is None else 0].append(shape)
     objects = []
     for (label, _, _), shapes in groups.items():
         parts = [mask for shape in shapes if (mask := _mask(shape, raster)) is not None]
