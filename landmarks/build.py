@@ -57,7 +57,7 @@ def build_model(
         return augment_figures([figure], extractor, settings, map_fn)[0]
 
     own_names = {figure.name for figure in kept}
-    wanted = list(dict.fromkeys([*named, *(name for on in points if on in own_names for name in points[on])]))
+    wanted = _in_order([named, *(list(own) for on, own in points.items() if on in own_names)])
     inherited = like and inherit_layout(like, kept, views, points, wanted, augment)
     layout, anew = inherited or (lay_out(kept, views, points), wanted)
     to_find = {on: {name: at for name, at in own.items() if name in anew} for on, own in points.items()}
@@ -90,6 +90,17 @@ def build_model(
         named_order=tuple(name for name in wanted if name in compress(layout.names, layout.named)),
         custom_settings=custom_settings,
     )
+
+
+def _in_order(lists: Sequence[Sequence[str]]) -> list[str]:
+    """Merge lists of names, each of which may lack some. A new name goes before the next known one of its list."""
+    merged: list[str] = []
+    for names in lists:
+        for index, name in enumerate(names):
+            if name not in merged:
+                following = next((merged.index(later) for later in names[index:] if later in merged), len(merged))
+                merged.insert(following, name)
+    return merged
 
 
 def _layout_id(layout: Layout, parent: Model | None) -> str:

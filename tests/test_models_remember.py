@@ -128,7 +128,7 @@ def test_landmarks_carry_over_to_a_drawing_that_replaces_all_the_others(fish_mod
 
 
 def test_a_model_records_where_each_point_was_marked_and_in_what_order():
-    marks = {"2": {"tail": (205, 80), "nose": (20, 80)}, "1": {"eye": (55, 68)}}
+    marks = {"1": {"tail": (205, 80), "eye": (55, 68)}, "2": {"nose": (20, 80), "eye": (55, 68)}}
     toonfit.learn([fish_drawing(), fish_drawing(70)], output="model", landmarks=marks, features="classic")
     model = toonfit.load_model("model")
     assert model.named_order == ("tail", "nose", "eye")

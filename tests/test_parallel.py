@@ -7,10 +7,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
 
 import cv2
 import distributed
 import pytest
+from instant import search_instantly
 from scenery import write_fish_photos
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -112,6 +115,57 @@ def test_a_cluster_that_loses_a_worker_loses_no_photo(two_workers, fish_file, tm
     assert processes[0].wait() == -9
     assert list(spread) == list(toonfit.localize(photos, fish_file, tmp_path / "local", min_score=0))
     assert sum(result.error is None for result in spread) == 24
+
+
+@pytest.fixture
+def threaded_cluster(monkeypatch):
+    """A scheduler with two workers in this process, which search instantly."""
+    search_instantly(monkeypatch)
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.2)
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "scheduler_port": 0}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as local:
+        yield local
+
+
+def other_release(package):
+    return "0.0.1" if threading.current_thread() is not threading.main_thread() else "9"
+
+
+def test_workers_of_another_release_are_refused_at_once(threaded_cluster, fish_photos, fish_file, command, monkeypatch):
+    monkeypatch.setattr(cluster, "version", other_release)
+    out = fish_photos.with_name("out")
+    line = "localize", fish_photos, "-m", fish_file, "-o", out, "--scheduler", threaded_cluster.scheduler_address
+    status, _, error = command(*line)
+    assert status == 1 and "has toonfit 0.0.1, not 9" in error and not out.exists()
+
+
+@pytest.mark.parametrize(("fault", "words"), [("release", "has toonfit 0.0.1"), ("mount", "cannot see"), (None, None)])
+def test_a_run_waits_for_a_late_worker_and_checks_it(threaded_cluster, fish_file, tmp_path, monkeypatch, fault, words):
+    def on_worker():
+        return threading.current_thread() is not threading.main_thread()
+
+    def lose_the_workers(stage, done, total):
+        if (stage, done) == ("Localizing", 0):
+            threaded_cluster.sync(stop_all)
+            if fault == "release":
+                monkeypatch.setattr(cluster, "version", lambda _: "0.0.1" if on_worker() else "9")
+            if fault == "mount":
+                monkeypatch.setattr(Path, "is_file", lambda path: not on_worker() and is_file(path))
+
+    async def stop_all():
+        threaded_cluster.scale(0)
+        await threaded_cluster
+
+    def send_another(note):
+        notes.append(note.text)
+        threaded_cluster.scale(1)
+
+    is_file = Path.is_file
+    notes, photos = [], write_fish_photos(tmp_path / "photos", 2)
+    options = {"scheduler": threaded_cluster.scheduler_address, "progress": lose_the_workers, "notify": send_another}
+    with pytest.raises(ToonfitError, match=words) if fault else nullcontext():
+        assert [one.error for one in toonfit.localize(photos, fish_file, tmp_path / "out", **options)] == [None, None]
+    assert notes == ["The cluster has no workers left. Waiting for one to join."]
 
 
 def test_a_scheduler_that_is_not_there_gets_one_line(fish_photos, fish_file, tmp_path, monkeypatch):

@@ -270,7 +270,7 @@ def _close(results: "Results", notes: Notes) -> None:
     from toonfit.store.results import REPORT_FILE, RESULTS_FILE
     from toonfit.viz.report import RunSummary
 
-    summary = str(RunSummary.of(results))
+    summary = str(RunSummary.of(results.heads()))
     if results.set_aside:
         summary += f" Moved {counted(results.set_aside, 'earlier result')} to {results.folder / PREVIOUS}."
     notes.finish(f"{summary} Wrote {results.folder / RESULTS_FILE} and {results.folder / REPORT_FILE}")

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
@@ -82,7 +82,7 @@ def recover(folder: Path, kind: str) -> None:
 
 def is_inside(name: str) -> bool:
     """Whether a stored relative path stays within its folder."""
-    return not PurePosixPath(name).is_absolute() and ".." not in PurePosixPath(name).parts
+    return not name.startswith("/") and ".." not in name.split("/")
 
 
 def _finish(folder: Path) -> None:

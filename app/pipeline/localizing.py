@@ -181,6 +181,8 @@ def write_results(
         recording = Recording(inventory, locator.models, locator.settings, anew=compared is not None)
         recording.start(provenance)
         total = len(recording.names)
+        if missing := len(inventory.photos) - total:
+            notify(Note(f"{counted(missing, 'earlier photo')} cannot be read, so the new results lack them."))
         if recording.reused:
             notify(Note(f"Keeping the results of {recording.reused:,} of {total:,} photos from an earlier run."))
         tasks = (Task(*pending, recording.manifest.searched) for pending in recording.pending())

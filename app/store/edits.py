@@ -45,9 +45,9 @@ class DrawingEdits:
         self._journal.put(label, recast(replace(edits, drawings=edits.drawings | ids), StoredChoices))
 
     def undo(self) -> str | None:
-        """Take back the latest edit, and give the label that it was saved under."""
+        """Take back the latest edit, and give the label that it was saved under, or any if that one is gone."""
         step = self._journal.undo()
-        return step and step[0]
+        return step and (step[0] if step[0] in self._models else next(iter(self._models)))
 
     def identify_drawings(self) -> None:
         """Save the drawings' ids with the edits of version 1, which know them only by name."""

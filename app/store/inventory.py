@@ -16,7 +16,7 @@ from toonfit.store.corrections import Corrections
 from toonfit.store.provenance import read_provenance
 from toonfit.store.replacement import PREVIOUS, results_in
 from toonfit.store.result_index import whole_lines
-from toonfit.store.results import RESULTS_FILE, Results
+from toonfit.store.results import RESULTS_FILE, Results, decode_head
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def take_inventory(
     if earlier is None:
         return Inventory(folder, None, listed, {}, set())
     root, old_prefix, new_prefix = _common_root(earlier.root, listed.root)
-    known = {old_prefix + one.image: one.identity for _, one in whole_lines(folder / RESULTS_FILE) if one}
+    known = {old_prefix + one.image: one.identity for _, one in whole_lines(folder / RESULTS_FILE, decode_head) if one}
     given = [new_prefix + name for name in listed.names]
     walked = tuple(new_prefix + _prefix(absolute(path), listed.root) for path in inputs if Path(path).is_dir())
     outside = [name for name in known.keys() - given if not name.startswith(walked)]

@@ -28,11 +28,14 @@ from toonfit.store.result_index import LinePosition, append_line, open_for_appen
 from toonfit.store.results import (
     RESULTS_FILE,
     THUMBNAILS,
+    Decoder,
     Manifest,
     ModelCopy,
     PhotoResult,
     Results,
     Settings,
+    decode_head,
+    decode_result,
     encode_result,
     thumbnail_of,
     write_manifest,
@@ -103,8 +106,9 @@ class Recording:
 
     def lacking_thumbnails(self) -> Iterator[PhotoResult]:
         """The reused or filtered results whose overlays are still to be drawn."""
-        results = (one for one in self._results() if not one.error and one.image not in self._inventory.unreachable)
-        return (one for one in results if not (self._thumbnails / thumbnail_of(one)).exists())
+        heads = (one for one in self._results(self.names, decode_head) if not one.error)
+        lacking = [one.image for one in heads if not (self._thumbnails / thumbnail_of(one)).exists()]
+        return self._results([name for name in lacking if name not in self._inventory.unreachable])
 
     def add_thumbnail(self, result: PhotoResult, thumbnail: bytes) -> None:
         if thumbnail:
@@ -121,13 +125,13 @@ class Recording:
         with staging_in(self._folder) as staging:
             if not stands:
                 categories = Categories(Results(self._folder, manifest, root))
-                _write_lines(staging.new / RESULTS_FILE, map(categories.apply, self._results()))
+                _write_lines(staging.new / RESULTS_FILE, map(categories.apply, self._results(self.names)))
             finished = Results(self._folder if stands else staging.new, manifest, root)
             self._write_documents(staging.new, provenance_of(finished), complete=True)
             arriving = {path: self._folder / path.relative_to(staging.new) for path in _files_in(staging.new)}
             set_aside = self._stage_dropped(staging, arriving)
             if self.replaces_all:
-                set_aside = sum(1 for _ in whole_lines(self._file))
+                set_aside = sum(1 for _ in whole_lines(self._file, decode_head))
                 arriving[self._work / THUMBNAILS] = self._folder / THUMBNAILS
             staging.swap(*(replacement(staging, arriving) if self.replaces_all else [arriving]), lock=lock)
         results = Results(self._folder, manifest, root, set_aside)
@@ -171,10 +175,10 @@ class Recording:
             for line in self._own
         )
 
-    def _results(self) -> Iterator[PhotoResult]:
-        """The run's results in order, under their present names and settings."""
-        stored = read_lines(self._by_name[name] for name in self.names)
-        for name, result in zip(self.names, stored, strict=True):
+    def _results(self, names: Sequence[str], decode: Decoder = decode_result) -> Iterator[PhotoResult]:
+        """Read some of the run's results, under their present names and settings."""
+        stored = read_lines(map(self._by_name.__getitem__, names), decode)
+        for name, result in zip(names, stored, strict=True):
             yield _filtered(replace(result, image=name, stamp=self._identities[name].stamp), self.manifest)
 
     def _write_documents(self, target: Path, provenance: Provenance, *, complete: bool) -> None:
@@ -206,7 +210,7 @@ class Recording:
         keys = {one.manifest.search_key for one in (results, results_in(self._folder / PREVIOUS)) if one}
         stale = [path for path in (self._folder / DROPPED).glob("*.jsonl") if path.stem not in keys]
         if prune_thumbnails:
-            wanted = set(map(thumbnail_of, results))
+            wanted = set(map(thumbnail_of, results.heads()))
             drawn = (self._folder / THUMBNAILS).glob("*/*.jpg")
             stale += [path for path in drawn if path.relative_to(self._folder).as_posix() not in wanted]
         for path in stale:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from toonfit.base.errors import ToonfitError
-from toonfit.store.results import DAMAGE, PhotoResult, decode_result, encode_result
+from toonfit.store.results import DAMAGE, Decoder, PhotoResult, decode_result, encode_result
 
 
 class LinePosition(NamedTuple):
@@ -15,7 +15,7 @@ class LinePosition(NamedTuple):
     offset: int
 
 
-def whole_lines(file: Path) -> Iterator[tuple[LinePosition, PhotoResult | None]]:
+def whole_lines(file: Path, decode: Decoder = decode_result) -> Iterator[tuple[LinePosition, PhotoResult | None]]:
     """Read a file of results, if it exists, giving None for each damaged line. A torn last line is not given."""
     offset = 0
     with suppress(FileNotFoundError), file.open("rb") as lines:
@@ -24,12 +24,12 @@ def whole_lines(file: Path) -> Iterator[tuple[LinePosition, PhotoResult | None]]
                 return
             result = None
             with suppress(*DAMAGE):
-                result = decode_result(line)
+                result = decode(line)
             yield LinePosition(file, offset), result
             offset += len(line)
 
 
-def read_lines(positions: Iterable[LinePosition]) -> Iterator[PhotoResult]:
+def read_lines(positions: Iterable[LinePosition], decode: Decoder = decode_result) -> Iterator[PhotoResult]:
     """Read the results at some positions, opening each file once."""
     with ExitStack() as stack:
         files: dict[Path, BinaryIO] = {}
@@ -37,7 +37,7 @@ def read_lines(positions: Iterable[LinePosition]) -> Iterator[PhotoResult]:
             if file not in files:
                 files[file] = stack.enter_context(file.open("rb"))
             files[file].seek(offset)
-            yield decode_result(files[file].readline())
+            yield decode(files[file].readline())
 
 
 def append_line(file: Path, result: PhotoResult) -> LinePosition:

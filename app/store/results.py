@@ -1,7 +1,7 @@
 """The records in a results folder, and reading one."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -18,7 +18,7 @@ from toonfit.io.arguments import path_argument
 from toonfit.io.files import read_json, recast, write_bytes
 from toonfit.io.identity import Identity, identify
 from toonfit.io.paths import StrPath, as_text, path_of, relative_path
-from toonfit.io.staging import recover
+from toonfit.io.staging import is_inside, recover
 from toonfit.store.results_schema import (
     MANIFEST_UPGRADES,
     MANIFEST_VERSION,
@@ -28,6 +28,7 @@ from toonfit.store.results_schema import (
     StoredLandmark,
     StoredManifest,
     StoredResult,
+    StoredResultHead,
 )
 
 if TYPE_CHECKING:
@@ -155,7 +156,11 @@ class Results:
     def __iter__(self) -> Iterator[PhotoResult]:
         return (result for _, result in self.with_offsets())
 
-    def with_offsets(self) -> Iterator[tuple[int, PhotoResult]]:
+    def heads(self) -> Iterator[PhotoResult]:
+        """Yield the results several times faster, without their sizes, outlines and landmarks."""
+        return (result for _, result in self.with_offsets(decode_head))
+
+    def with_offsets(self, decode: "Decoder | None" = None) -> Iterator[tuple[int, PhotoResult]]:
         """Yield each result with the file offset from which `at` reads it again."""
         offset = 0
         with (self.folder / RESULTS_FILE).open("rb") as file:
@@ -163,7 +168,7 @@ class Results:
                 if not (line.endswith(b"\n") or self.manifest.complete):
                     return  # a run is writing this line, or was stopped while it did
                 if line.strip():
-                    yield offset, self._decode(line, f"line {number}")
+                    yield offset, self._decode(line, f"line {number}", decode)
                 offset += len(line)
 
     def at(self, offset: int) -> PhotoResult:
@@ -216,9 +221,9 @@ class Results:
 
         return {copy.label: load_model(self.folder / copy.file) for copy in self.manifest.models}
 
-    def _decode(self, line: bytes, position: str) -> PhotoResult:
+    def _decode(self, line: bytes, position: str, decode: "Decoder | None" = None) -> PhotoResult:
         try:
-            return decode_result(line)
+            return (decode or decode_result)(line)
         except DAMAGE as error:
             raise ToonfitError(f"{self.folder / RESULTS_FILE} is damaged at {position}: {error}") from None
 
@@ -312,18 +317,36 @@ def same_object(box: Box, others: Sequence[_B]) -> _B | None:
     return others[int(overlaps.argmax())] if overlaps.max() > SAME_OBJECT else None
 
 
+Decoder = Callable[[bytes], PhotoResult]
+
 _decode_line = msgspec.json.Decoder(StoredResult).decode
+_decode_head = msgspec.json.Decoder(StoredResultHead).decode
 
 
 def decode_result(line: bytes) -> PhotoResult:
     """Decode a line of results.jsonl. A damaged one raises one of DAMAGE."""
     one = _decode_line(line.decode("utf-8-sig"))
-    if one.image.startswith("/") or ".." in one.image.split("/") or "\0" in one.image:
-        raise ValueError("the image is outside the photo folder")
+    _check_name(one.image)
     if one.instances and not (one.width and one.height):
         raise ValueError("the photo has instances but no size")
     shown, withheld = (list(map(instance_from, stored or ())) for stored in (one.instances, one.withheld))
     return PhotoResult(one.image, one.width, one.height, one.score, one.error, shown, one.stamp, one.content, withheld)
+
+
+def decode_head(line: bytes) -> PhotoResult:
+    """Decode a line as `decode_result` does, but leave out its size, outlines and landmarks."""
+    one = _decode_head(line.decode("utf-8-sig"))
+    _check_name(one.image)
+    shown, withheld = (
+        [InstanceResult(head.label, head.score, False, head.box, [], [], head.category) for head in heads]
+        for heads in (one.instances, one.withheld)
+    )
+    return PhotoResult(one.image, 0, 0, one.score, one.error, shown, one.stamp, one.content, withheld)
+
+
+def _check_name(image: str) -> None:
+    if not is_inside(image) or "\0" in image:
+        raise ValueError("the image is outside the photo folder")
 
 
 def encode_result(one: PhotoResult) -> bytes:

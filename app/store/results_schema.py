@@ -49,6 +49,25 @@ class StoredResult(Struct):
     withheld: list[StoredInstance] | UnsetType = UNSET
 
 
+class StoredInstanceHead(Struct):
+    label: str
+    score: Score
+    box: Box
+    category: str | UnsetType = UNSET
+
+
+class StoredResultHead(Struct):
+    """A line without its outlines and landmarks, which are nearly all of the time that decoding takes."""
+
+    image: str
+    score: Score
+    error: str | None
+    instances: list[StoredInstanceHead]
+    stamp: str = ""
+    content: str = ""
+    withheld: list[StoredInstanceHead] = []
+
+
 class StoredSettings(Struct):
     min_score: Score
     max_instances: int | None

@@ -43,7 +43,7 @@ class RunSummary:
 def write_report(results: Results) -> None:
     """Write report.html, a gallery of the folder's thumbnails."""
     tally, cards, categories = RunSummary(), [], Categories(results)
-    for result in results:
+    for result in results.heads():
         tally.add(result)
         cards.append(_card(result, categories))
         if len(cards) >= 2 * MAX_CARDS:
