@@ -91,7 +91,7 @@ def feedback(monkeypatch, fish_model):
     """Phase II's arguments, trial by trial, with learning itself left out."""
     calls = []
 
-    def retrain(model, pool, *, hints=None, plan=None, run=map):
+    def retrain(model, pool, *, hints=None, plan=None, map_fn=map):
         if plan:
             calls.append(SimpleNamespace(names=[scene.name for scene in pool], hints=hints or {}, plan=plan))
         return model
@@ -147,7 +147,7 @@ def test_the_command_writes_what_learn_localize_and_evaluate_give(data, command,
         (line, x) for line in ("from drawings, AUTO", "photos alone, AUTO") for x in "01"
     ]
     model = toonfit.learn(data.drawings, features="classic")
-    toonfit.localize(data.test, model, tmp_path / "results", min_score=0)
+    toonfit.localize(data.test, model, tmp_path / "results", min_score=0, fast=True)
     assert float(rows[0]["overlap"]) == pytest.approx(evaluate(tmp_path / "results", data.truth).overlap, abs=0.002)
     assert Image.open(tmp_path / "out/transfer-classic.png").format == "PNG"
     assert "photos alone, AUTO" in ElementTree.parse(tmp_path / "out/transfer-classic.svg").getroot().itertext()
