@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from toonfit.base.arrays import Mask
 from toonfit.base.geometry import fill
 from toonfit.evaluation.records import Evaluation, MaskAP, PhotoScore
 from toonfit.evaluation.report import write_report
+from toonfit.io.arguments import path_argument
 from toonfit.io.paths import StrPath
 from toonfit.io.truth import Entry, ignored_in, masks_of, open_truth
 from toonfit.parallel import workers
@@ -78,6 +78,7 @@ def evaluate(
     >>> [(photo.image, photo.objects) for photo in toonfit.evaluate("out", "truth").photos]
     [('coffee.png', 1)]
     """
+    folder = None if output is None else path_argument(output, "output")
     run, known = open_results(results), open_truth(truth)
     labels = [model.label for model in run.manifest.models]
     classes = known.classes_for(labels, category)
@@ -103,8 +104,8 @@ def evaluate(
         without_results=[entry.name for entry in known.entries if id(entry) not in used],
         complete=run.manifest.complete,
     )
-    if output is not None:
-        write_report(Path(output), evaluation, run, partial(_true_masks, entries, classes), jobs)
+    if folder is not None:
+        write_report(folder, evaluation, run, partial(_true_masks, entries, classes), jobs)
     return evaluation
 
 
