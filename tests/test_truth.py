@@ -180,6 +180,7 @@ def test_classes_pair_with_models_by_name_or_by_choice(tmp_path):
         (["sub/a.jpg", "b.v2.jpg"], ["a.jpg", "C:\\images\\b.v2"], {"sub/a.jpg": 0, "b.v2.jpg": 1}),
         (["a.jpg"], ["gulls/a", "kites/a"], {"a.jpg": 1}),
         (["left/a.jpg"], ["right/a.jpg"], {}),
+        (["a.jpg"], ["20240131-a.jpg"], {}),
         ([unicodedata.normalize("NFD", "é.jpg")], ["é.jpg"], {unicodedata.normalize("NFD", "é.jpg"): 0}),
     ],
 )

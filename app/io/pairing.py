@@ -13,7 +13,7 @@ from toonfit.io.paths import DRAWING_SUFFIXES
 _Parts = tuple[str, ...]
 
 _ROBOFLOW = re.compile(r"(.+?)(?:_[a-z0-9]{3,4})?\.rf\.[0-9a-z]+", re.IGNORECASE)  # a.jpg becomes a_jpg.rf.HASH.jpg
-_LABEL_STUDIO = re.compile(r"(?:[0-9a-f]{8}(?:-|__))+(.+)")  # and here HASH-a.jpg
+_LABEL_STUDIO = re.compile(r"(?!(?:19|20)\d{6})(?:[0-9a-f]{8}(?:-|__))+(.+)")  # and here HASH-a.jpg; a date is no hash
 _URL = re.compile(r"\w+://|/data/local-files/")
 
 
