@@ -26,7 +26,8 @@ OutputFolder = Annotated[
 OutputFile = Annotated[Path, Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Features = Annotated[FeatureChoice, Option(help="deep uses a network; classic needs no download.")]
 Weights = Annotated[
-    Path | None, Option(metavar="DIR", help="A folder with the networks' weights, in place of a download.")
+    Path | None,
+    Option(metavar="DIR", help="Weights as DIR/NETWORK/model.safetensors, in place of a download."),
 ]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Cores to use.  [default: all]")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random choices.")]

@@ -1,7 +1,6 @@
 """The photos that phase II learns from, and what a person has said of them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from toonfit.base.geometry import rings_of
 from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
 from toonfit.inference.scene import SCENE_SIDE, Scene
+from toonfit.io.arguments import path_argument
 from toonfit.io.identity import content_of
 from toonfit.io.images import Picture, read_photo
 from toonfit.io.inputs import Named, without_notes
@@ -90,7 +90,9 @@ def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, A
     """Read a list of photos by name, one a line or in a CSV's column `image`."""
     if isinstance(accepted, Sequence) and not isinstance(accepted, str):
         origin, names = "The list of accepted photos", list(accepted)
-    elif Path(accepted).suffix.lower() in (".csv", ".tsv"):
+        if not all(isinstance(name, str) for name in names):
+            raise ToonfitError(f"{origin} must hold their names as text.")
+    elif path_argument(accepted, "accepted").suffix.lower() in (".csv", ".tsv"):
         origin, names = str(accepted), [row.text("image") for row in read_table(accepted, ["image"])]
     else:
         origin, names = str(accepted), [line.strip().strip('"') for line in read_text(accepted).split("\n")]

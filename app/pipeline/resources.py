@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from toonfit.base.errors import ToonfitError
 from toonfit.io.arguments import whole_number
 from toonfit.io.paths import StrPath
 from toonfit.progress import Notify, Progress, log_note, silent
@@ -18,3 +19,5 @@ class Resources:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", whole_number(self.seed, "seed"))
+        if not (isinstance(self.scheduler, str | None) or hasattr(self.scheduler, "scheduler_address")):
+            raise ToonfitError(f"scheduler must be an address, not {type(self.scheduler).__name__}.")

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from toonfit.base.errors import ToonfitError
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.model import MAX_LANDMARKS, Example, Model
@@ -37,7 +38,7 @@ def save_model(model: Model, path: StrPath, *, strip_photos: bool = False) -> No
     Raises
     ------
     ToonfitError
-        If `path` holds something else, or cannot be written.
+        If `model` is no Model, or `path` holds something else or cannot be written.
 
     Examples
     --------
@@ -46,6 +47,8 @@ def save_model(model: Model, path: StrPath, *, strip_photos: bool = False) -> No
     >>> toonfit.inspect("shared.toonfit").photos
     []
     """
+    if not isinstance(model, Model):
+        raise ToonfitError(f"model must be a Model, not {type(model).__name__}.")
     MODEL_FILE.save(without_photos(model) if strip_photos else model, path)
 
 
