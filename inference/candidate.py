@@ -72,33 +72,10 @@ def score_of(logit: float, quality: float) -> float:
 
 
 def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None = None) -> Candidate:
-    """Turn a proposal into a scored candidate, with a second, wider close-up if the first truncates the object.
+    """Turn a proposal into a scored candidate: register, segment and snap the landmarks in a close-up.
 
     `free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one.
     """
-    found = _examine(scene, model, proposal, free, known)
-    if known is not None or found.logit < 0 or model.settings.widening == 1:
-        return found
-    cut = _truncated_pixels(scene, found)
-    if len(cut) < CELL:
-        return found
-    centre = transform(found.to_image, found.landmarks).mean(axis=0)
-    wider = np.vstack([proposal.extent, centre + (cut - centre) * model.settings.widening])
-    return _examine(scene, model, replace(proposal, extent=wider), free, None)
-
-
-def _truncated_pixels(scene: Scene, found: Candidate) -> Points:
-    """List the mask's pixels that lie on the close-up's border but not on the photo's, in the photo's pixels."""
-    rim = found.mask.copy()
-    rim[1:-1, 1:-1] = False
-    points = transform(found.to_image, np.argwhere(rim)[:, ::-1] + 0.5)
-    cell = CELL * np.abs(found.to_image[:, :2]).max()
-    cut: Points = points[((points > cell) & (points < np.array(scene.image.shape[1::-1]) - cell)).all(axis=1)]
-    return cut
-
-
-def _examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, known: Mask | None) -> Candidate:
-    """Register, segment, snap the landmarks and score, in one close-up."""
     close = _best_close_up(scene, model, proposal, free)
     view, fit = close.view, close.fit
     mask = _segment(scene, model, close, free) if known is None else view.window.share(known, CELL) > 0.5

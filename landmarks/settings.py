@@ -29,7 +29,6 @@ class MethodSettings:
     focus: float  # cells less similar to the prototype than this share of the most similar one are muted
     keeps_first_proposal: bool  # however low its score
     most_instances: int | None  # of one model in a photo
-    widening: float  # how many times further a second close-up reaches where the first cut the object off; 1 takes none
     pair_weight: float  # of the MRF's pairwise terms: under 1, since a landmark's many edges say much the same
 
     # Segmentation
@@ -58,7 +57,6 @@ DEEP = MethodSettings(
     focus=0.6,
     keeps_first_proposal=False,
     most_instances=None,
-    widening=1.25,
     pair_weight=0.28,
     outline_variance=8.0,
     foreground_weight=1.0,
@@ -88,7 +86,6 @@ CLASSIC = replace(
     focus=0.0,
     keeps_first_proposal=True,
     most_instances=1,  # the search would go on to outline whatever stands out next
-    widening=1.0,
     outline_variance=1.0,
     shape_weight=3.0,  # they are less sure of the foreground
     logit_scale=2.0,
