@@ -1,0 +1,29 @@
+"""Pairing the names of left and right points, which change places in a mirror."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from toonfit.base.arrays import Ints
+
+# The word anywhere, as in leftear or eyeLeft, or its letter alone, as in L_eye. L1 is a landmark's number.
+_SIDE = re.compile(r"left|right|(?<![a-z0-9])[lr](?![a-z0-9])")
+_OTHER = {"left": "right", "right": "left", "l": "r", "r": "l"}
+
+
+def mirror_partners(names: Sequence[str]) -> Ints:
+    """Give each name's partner on the other side, by index, or its own index if it has none.
+
+    >>> mirror_partners(["nose", "left eye", "ear_R", "Right eye", "ear_L", "L1", "R1"]).tolist()
+    [0, 3, 4, 1, 2, 5, 6]
+    """
+    lowered = [name.lower() for name in names]
+    swapped = [_SIDE.sub(lambda side: _OTHER[side[0]], name) for name in lowered]
+    return np.array(
+        [
+            lowered.index(other) if lowered.count(other) == lowered.count(name) == 1 else index
+            for index, (name, other) in enumerate(zip(lowered, swapped, strict=True))
+        ],
+        np.int64,
+    )
