@@ -193,6 +193,14 @@ def test_relearning_keeps_what_learn_was_told_unless_a_verdict_overrides_it(taug
     assert [one.name for one in folder_model().negatives] == ["empty.png"]
 
 
+def test_a_negative_is_learned_when_it_is_all_that_is_new(taught):
+    before, notes = toonfit.localize("photos", taught, "out", fast=True).models()["fish"], []
+    toonfit.relearn("out", {"fish": {"2.png": toonfit.Advice(present=False)}}, notify=notes.append)
+    after = folder_model()
+    assert photos_in(after).keys() == photos_in(before).keys() and len(after.negatives) == 2
+    assert notes == [] and not np.allclose(after.coarse.foreground, before.coarse.foreground)
+
+
 def test_learning_from_new_photos_keeps_the_earlier_ones(taught, run, fish_model):
     Path("new").mkdir()
     Image.fromarray(fish_photo(7)).save("new/7.png")

@@ -70,7 +70,9 @@ class Learner:
         map_fn, scenes = self._watched(f"Learning {model.label} from photos"), [*stored, *pool.scenes]
         improved = retrain(model, scenes, hints=pool.hints | absent, plan=plan, earlier=earlier, map_fn=map_fn)
         if improved.examples is model.examples:
-            return self._without_new_photos(replace(model, negatives=negatives), len(pool.scenes))
+            tried = sum(pool.hints[name].present if name in pool.hints else automatic for name in pool.origins)
+            more_negatives = not {one.content for one in negatives} <= {one.content for one in model.negatives}
+            return self._without_new_photos(replace(model, negatives=negatives), tried, more_negatives)
         added = [photo_examples.described(one, model, pool, reviewed) for one in improved.photos[len(earlier) :]]
         examples = (*improved.drawings, *earlier, *added, *photo_examples.overridden(model))
         return replace(improved, examples=examples, negatives=negatives, photos_removed=False)
@@ -112,10 +114,10 @@ class Learner:
         unused = (with_landmarks_of(one, model, new) for one in model.drawings if not one.used)
         return replace(new, examples=(*new.drawings, *unused, *new.photos))
 
-    def _without_new_photos(self, model: Model, tried: int) -> Model:
-        """Finish a phase II that chose no photo. The model must still unlearn the photos that were withdrawn."""
+    def _without_new_photos(self, model: Model, tried: int, more_negatives: bool) -> Model:
+        """Finish a phase II that chose no photo. It must still learn new negatives and drop withdrawn photos."""
         kept = photo_examples.not_withdrawn(model)
-        if len(kept) < len(model.photos):
+        if len(kept) < len(model.photos) or (kept and more_negatives):
             examples = (*model.drawings, *kept, *photo_examples.overridden(model))
             return self._from_stored_examples(replace(model, examples=examples))
         if tried or not kept:
