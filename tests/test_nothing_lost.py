@@ -98,7 +98,7 @@ def test_it_runs_offline_once_the_weights_are_there(demo_results, tmp_path):
 
 def test_it_writes_nothing_to_its_install_and_needs_no_home(demo_results, tmp_path):
     install = tmp_path / "site/toonfit"
-    for folder in ("app", "data", "features", "inference", "landmarks", "recognition", "transfer"):
+    for folder in ("app", "base", "data", "features", "inference", "landmarks", "recognition", "transfer"):
         target = install if folder == "app" else install / folder
         shutil.copytree(Path(__file__).parents[1] / folder, target, ignore=shutil.ignore_patterns("__pycache__"))
     checkpoint = CHECKPOINTS["small"]
@@ -108,7 +108,9 @@ def test_it_writes_nothing_to_its_install_and_needs_no_home(demo_results, tmp_pa
     before = contents(install)
     model, photo = demo_results.folder / "models/cup.toonfit", demo_results.photo_path("coffee.png")
     code = f"import toonfit; assert toonfit.__file__.startswith({str(install)!r})\n{NO_NETWORK}"
-    done = python(code, "localize", photo, "-m", model, "--weights", weights, "-o", tmp_path / "out", env=environment)
+    done = python(
+        code, "localize", photo, "-m", model, "--weights", weights, "--fast", "-o", tmp_path / "out", env=environment
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert "1 cup" in done.stdout
     assert contents(install) == before
