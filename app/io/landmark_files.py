@@ -1,117 +1,106 @@
-"""Reading the points that a user named on a drawing, from LabelMe JSON or a CSV."""
+"""The named points of the examples: a landmark file, paired with the pictures and cut to one object on each."""
 
-import math
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
 
-import msgspec
+import numpy as np
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.arguments import path_argument
 from toonfit.io.images import read_drawing
 from toonfit.io.inputs import Named
-from toonfit.io.pairing import pair_names
+from toonfit.io.landmark_formats import LandmarkFile, MarkedObject, MarkedPicture, open_landmarks
+from toonfit.io.landmark_formats.semilandmarks import curve_counts, with_semilandmarks
 from toonfit.io.paths import StrPath
-from toonfit.io.tables import plain_text, read_table, read_text
-from toonfit.io.truth.labelme import LabelMe
 from toonfit.landmarks.model import MAX_NAMED
 from toonfit.landmarks.shape.named_points import Marks as Marks
-
-EDGE_TOLERANCE = 0.02  # of a drawing's size: a click on an outline that touches the frame may land just outside
-
-
-class _Mark(NamedTuple):
-    place: str  # to start a message with
-    drawing: str
-    name: str
-    x: float
-    y: float
-    page: tuple[int, int] | None = None  # the size of the picture that was marked, where the file says
+from toonfit.progress import Note, Notify, counted, log_note
 
 
-def read_marks(source: StrPath | Marks, drawings: Named) -> Marks:
-    """Read points, pair them with the drawings and check that they lie on them."""
-    origin = "The list of landmarks" if isinstance(source, Mapping) else str(source)
-    marks = [mark._replace(name=plain_text(mark.name)) for mark in _marks_in(source)]
-    if not marks:
-        raise ToonfitError(f"{origin} has no points.")
-    if (count := len({mark.name for mark in marks})) > MAX_NAMED:
-        raise ToonfitError(f"{origin} names {count:,} points, over the limit of {MAX_NAMED}.")
-    _check_spellings(marks)
-    given = list(dict.fromkeys(mark.drawing for mark in marks))
-    paired = {given[index]: name for name, index in pair_names(drawings.names, given, origin, drawings.root).items()}
-    pictures = {name: read_drawing(drawings.source(name), 64) for name in paired.values()}
+def read_marks(source: StrPath | Marks, drawings: Named, notify: Notify = log_note, label: str | None = None) -> Marks:
+    """Read points, pair them with the examples and check that they lie on them.
 
-    points: dict[str, dict[str, tuple[float, float]]] = {name: {} for name in pictures}
-    for mark in marks:
-        if mark.drawing not in paired:
-            raise ToonfitError(f"{mark.place}: {mark.drawing!r} is not one of the drawings.")
-        drawing = paired[mark.drawing]
-        point = _on_drawing(mark, pictures[drawing].width, pictures[drawing].height)
-        if points[drawing].setdefault(mark.name, point) != point:
-            raise ToonfitError(
-                f"{mark.place}: {mark.name!r} is marked twice on {drawing}. Give each point its own name."
-            )
-    return points
-
-
-def _check_spellings(marks: Sequence[_Mark]) -> None:
-    """Refuse names that differ only in case, unless one drawing has both and so shows them to be two points."""
-    drawings: dict[str, set[str]] = defaultdict(set)
-    for mark in marks:
-        drawings[mark.name].add(mark.drawing)
-    spellings: dict[str, str] = {}
-    for mark in marks:
-        first = spellings.setdefault(mark.name.casefold(), mark.name)
-        if not drawings[first] & drawings[mark.name]:
-            raise ToonfitError(
-                f"{mark.place}: {mark.name!r} is spelled {first!r} on another drawing. Use one spelling."
-            )
+    Pictures come in the file's order and names in the user's, with the curves' points last and missing ones left out.
+    Where the file has several classes, `label` or else the examples' folder says which is meant.
+    """
+    file = open_landmarks(source)
+    chosen, crowded = {}, []
+    classes = {one.label.casefold() for one in file.objects if one.label}
+    for name, record in _paired(file, drawings, notify).items():
+        picture = read_drawing(drawings.source(name), 64)
+        hints = label, name.rpartition("/")[0].partition("/")[0], drawings.root and drawings.root.name
+        wanted = next((hint.casefold() for hint in hints if hint and hint.casefold() in classes), None)
+        if objects := _of_class(record.in_pixels(picture.width, picture.height), wanted, name):
+            chosen[name] = max(objects, key=lambda one: float(np.hypot(*np.ptp(one.positions, axis=0))))
+            crowded += [name] * (len(objects) > 1)
+    if not chosen:
+        raise ToonfitError(f"{file.origin} has no points of this class on any of the examples.")
+    if crowded:
+        several = f"several objects on {counted(len(crowded), 'example')}, such as {crowded[0]}"
+        notify(Note(f"{file.origin} marks {several}. The largest on each was taken."))
+    _check_spellings(chosen)
+    counts = _curve_counts(chosen.values(), file.origin, notify)
+    return {
+        name: {key: point for key, point in with_semilandmarks(one, counts).items() if point is not None}
+        for name, one in chosen.items()
+    }
 
 
-def _marks_in(source: StrPath | Marks) -> Iterator[_Mark]:
-    if isinstance(source, Mapping):
-        try:
-            marks = [
-                _Mark("The list of landmarks", os.fspath(drawing), name.strip(), float(x), float(y))
-                for drawing, points in source.items()
-                for name, (x, y) in points.items()
-            ]
-        except (AttributeError, TypeError, ValueError):
-            raise ToonfitError('Give the landmarks as {"drawing.png": {"name": (x, y)}}, or as a file.') from None
-        yield from marks
-    elif path_argument(source, "The landmarks").suffix.lower() == ".json":
-        yield from _labelme_marks(Path(source))
-    else:
-        for row in read_table(source, ("drawing", "name", "x", "y")):
-            yield _Mark(row.place, row.text("drawing"), row.text("name"), row.number("x"), row.number("y"))
+def _paired(file: LandmarkFile, drawings: Named, notify: Notify) -> dict[str, MarkedPicture]:
+    """Give the records of the examples that have points, and tell of the pictures that are left over."""
+    if not (digitised := [picture for picture in file.pictures if picture.objects]):
+        raise ToonfitError(f"{file.origin} has no points.")
+    paired = {name: record for name, record in file.pair(drawings.names, drawings.root).items() if record.objects}
+    used = set(map(id, paired.values()))
+    others = [picture for picture in digitised if id(picture) not in used]
+    if others and not (file.whole_study and paired):
+        raise ToonfitError(f"{others[0].objects[0].place}: {others[0].name!r} is not one of the drawings or examples.")
+    if others:
+        more = f"{counted(len(others), 'picture')} besides the examples, such as {others[0].name}"
+        bare = [name for name in drawings.names if name not in paired]
+        lacking = f" It has none for {counted(len(bare), 'example')}, such as {bare[0]}." if bare else ""
+        notify(Note(f"{file.origin} has points for {more}. They were not used.{lacking}"))
+    return paired
 
 
-def _labelme_marks(path: Path) -> Iterator[_Mark]:
-    try:
-        file = msgspec.json.decode(read_text(path), type=LabelMe, strict=False)
-    except (msgspec.MsgspecError, RecursionError) as error:
-        raise ToonfitError(f"{path} is not a LabelMe file: {error}") from None
-    page = (file.image_width, file.image_height) if file.image_width and file.image_height else None
-    for shape in file.shapes:
-        if shape.shape_type == "point":
-            if len(shape.points) != 1 or not shape.label.strip():
-                raise ToonfitError(f"{path}: each point needs a label and one position.")
-            yield _Mark(str(path), file.image_path, shape.label.strip(), *shape.points[0], page)
-
-
-def _on_drawing(mark: _Mark, width: int, height: int) -> tuple[float, float]:
-    # LabelMe cannot open an SVG, so its user marks a PNG copy, which may have any size.
-    across, down = (width / mark.page[0], height / mark.page[1]) if mark.page else (1, 1)
-    if not math.isclose(across, down, rel_tol=EDGE_TOLERANCE):
-        raise ToonfitError(f"{mark.place} was marked on a picture of other proportions than {mark.drawing}.")
-    x, y = mark.x * across, mark.y * down
-    if not (abs(x / width - 0.5) <= 0.5 + EDGE_TOLERANCE and abs(y / height - 0.5) <= 0.5 + EDGE_TOLERANCE):
+def _of_class(objects: list[MarkedObject], wanted: str | None, picture: str) -> list[MarkedObject]:
+    if wanted is not None:
+        return [one for one in objects if one.label is None or one.label.casefold() == wanted]
+    if len(labels := sorted({one.label for one in objects if one.label})) > 1:
         raise ToonfitError(
-            f"{mark.place}: {mark.name!r} at {mark.x:g}, {mark.y:g} is outside {mark.drawing}, "
-            f"which has {width} x {height} pixels."
+            f"{objects[0].place}: {picture} has points on several classes. Choose one with --name: {', '.join(labels)}."
         )
-    return x, y
+    return objects
+
+
+def _curve_counts(objects: Collection[MarkedObject], origin: str, notify: Notify) -> dict[str, int]:
+    """Fit the curves' points into what the landmarks leave of the limit."""
+    fixed = len({name for one in objects for name, point in one.points.items() if point is not None})
+    counts = curve_counts(objects, MAX_NAMED - fixed)
+    if (total := fixed + sum(counts.values())) > MAX_NAMED:
+        curves = f", with {counted(len(counts), 'curve')} cut to the fewest" if counts else ""
+        raise ToonfitError(f"{origin} names {total:,} points{curves}, over the limit of {MAX_NAMED}.")
+    changed = [
+        f"{name} to {count}"
+        for name, count in counts.items()
+        if any(len(one.curves.get(name, ())) not in (0, count) for one in objects)
+    ]
+    if changed:
+        reason = f"Each needs one count on all examples, and a model has at most {MAX_NAMED} named points."
+        notify(Note(f"Curves were resampled to evenly spaced points: {', '.join(changed)}. {reason}"))
+    return counts
+
+
+def _check_spellings(objects: Mapping[str, MarkedObject]) -> None:
+    """Refuse names that differ only in case, unless one picture has both and so shows them to be two points."""
+    pictures: dict[str, set[str]] = defaultdict(set)
+    for picture, one in objects.items():
+        for name in one.points:
+            pictures[name].add(picture)
+    spellings: dict[str, str] = {}
+    for one in objects.values():
+        for name in one.points:
+            first = spellings.setdefault(name.casefold(), name)
+            if not pictures[first] & pictures[name]:
+                raise ToonfitError(
+                    f"{one.place_of(name)}: {name!r} is spelled {first!r} on another picture. Use one spelling."
+                )
