@@ -14,7 +14,7 @@ from skimage import data
 
 from toonfit import ToonfitError
 from toonfit.io.pairing import pair_names
-from toonfit.io.truth import ignored_in, open_truth
+from toonfit.io.truth import boxes_of, ignored_in, masks_of, open_truth
 
 ONE, OTHER = (10, 20, 50, 60), (70, 10, 110, 80)
 
@@ -311,3 +311,49 @@ def test_a_cut_out_of_the_photo_is_one_object(tmp_path):
     cut_out.putalpha(grey(mask_of(ONE)))
     cut_out.save(tmp_path / "image_1.png")
     assert_masks(objects_of(tmp_path), mask_of(ONE))
+
+
+VOC = """<?xml version="1.0" encoding="utf-8"?>
+<annotation><filename>{}</filename><size><width>120</width><height>90</height></size>
+<object><name>kite</name>
+<part><name>tail</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox></part>
+<bndbox><xmin>11</xmin><ymin>21</ymin><xmax>50</xmax><ymax>60.0</ymax></bndbox></object>
+<object><name>kite</name><difficult>1</difficult>
+<bndbox><xmin>71</xmin><ymin>11</ymin><xmax>90</xmax><ymax>30</ymax></bndbox></object></annotation>"""
+BOXED = {
+    "a.xml": VOC.format("renamed since.jpg"),
+    "Annotations/a.xml": VOC.format("a.jpg"),
+    "a.json": json.dumps(
+        {"imagePath": "a.jpg", "shapes": [{"label": "kite", "shape_type": "rectangle", "points": [[50, 20], [10, 60]]}]}
+    ),
+    "coco.json": json.dumps(
+        {
+            "images": [{"id": 1, "file_name": "a.jpg"}],
+            "annotations": [{"image_id": 1, "category_id": 1, "bbox": [10, 20, 40, 40], "segmentation": []}],
+            "categories": [{"id": 1, "name": "kite"}],
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BOXED)
+def test_a_box_is_read_as_a_box_and_never_as_a_mask(tmp_path, name):
+    (tmp_path / "Annotations").mkdir()
+    (tmp_path / name).write_text(BOXED[name])
+    Image.new("RGB", (120, 90), "grey").save(tmp_path / "a.jpg")
+    truth = open_truth(tmp_path)
+    objects = truth.pair(["a.jpg"])["a.jpg"].objects((120, 90), (45, 60))
+    assert (truth.labels, boxes_of(objects), masks_of(objects)) == ({"kite"}, [(5, 10, 25, 30)], [])
+
+
+def test_masks_come_before_the_boxes_that_lie_with_them(tmp_path):
+    for folder in ("xmls", "masks"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "xmls" / "a.xml").write_text(VOC.format("a.jpg"))
+    Image.fromarray(mask_of((10, 20, 50, 60))).save(tmp_path / "masks" / "a.png")
+    assert len(masks_of(open_truth(tmp_path).pair(["a.jpg"])["a.jpg"].objects((120, 90)))) == 1
+
+
+def test_a_spoiled_voc_file_is_read_or_named(tmp_path):
+    (tmp_path / "a.xml").write_text(VOC.format("a.jpg"))
+    assert refusals(tmp_path / "a.xml", lambda: open_truth(tmp_path).entries[0].objects((120, 90)))

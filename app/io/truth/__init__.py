@@ -1,4 +1,4 @@
-"""Reading true outlines: COCO JSON, LabelMe files, a folder of masks, or Caltech-101's .mat files.
+"""Reading true outlines: COCO JSON, LabelMe files, a folder of masks, Caltech-101's .mat files, or VOC's boxes.
 
 Opening lists the photos. A photo's masks are made only when they are asked for, at the size that is asked for:
 
@@ -18,12 +18,12 @@ from toonfit.io.arguments import path_argument
 from toonfit.io.listing import find_photos
 from toonfit.io.pairing import pair_names
 from toonfit.io.paths import PHOTO_SUFFIXES, RAW_SUFFIXES, StrPath
-from toonfit.io.truth import caltech, masks
+from toonfit.io.truth import caltech, masks, voc
 from toonfit.io.truth.coco import Coco
 from toonfit.io.truth.labelme import LabelMe
-from toonfit.io.truth.objects import Entry, TrueObject, blaming, decode, ignored_in, masks_of
+from toonfit.io.truth.objects import Corners, Entry, TrueObject, blaming, boxes_of, decode, ignored_in, masks_of
 
-__all__ = ["Entry", "TrueObject", "Truth", "ignored_in", "masks_of", "open_truth"]
+__all__ = ["Corners", "Entry", "TrueObject", "Truth", "boxes_of", "ignored_in", "masks_of", "open_truth"]
 
 _MASK_SUFFIXES = PHOTO_SUFFIXES - RAW_SUFFIXES
 _OTHER_COCO_TASKS = ("captions", "labels", "panoptic", "person_keypoints", "stuff")
@@ -73,9 +73,11 @@ class _Keys(msgspec.Struct):
 
 
 def open_truth(path: StrPath) -> Truth:
-    """Open a file, or a folder at any depth. In a folder, JSON comes before .mat files and those before pictures."""
+    """Open a file, or a folder at any depth. In a folder, JSON comes first, then .mat files, masks and VOC's XML."""
     path = path_argument(path, "The truth")
-    listing = find_photos(path, suffixes=_MASK_SUFFIXES | {".json", ".mat"}, noun="masks, .mat outlines or JSON files")
+    listing = find_photos(
+        path, suffixes=_MASK_SUFFIXES | {".json", ".mat", ".xml"}, noun="masks, .mat, JSON or XML files"
+    )
     files = [file.path for file in listing]
     entries: list[Entry] = []
     labels: set[str] = set()
@@ -95,10 +97,13 @@ def open_truth(path: StrPath) -> Truth:
                 entries.append(labelme.entry(file, listing.root))
                 labels |= labelme.labels()
     entries = entries or [caltech.entry(file, listing.root) for file in files if file.suffix.lower() == ".mat"]
-    entries = entries or masks.entries([file for file in files if file.suffix.lower() in _MASK_SUFFIXES], listing.root)
+    pictures = [file for file in files if file.suffix.lower() in _MASK_SUFFIXES]
+    if not entries and not masks.named_as_masks(pictures):
+        entries, labels = voc.entries([file for file in files if file.suffix.lower() == ".xml"], listing.root, pictures)
+    entries = entries or masks.entries(pictures, listing.root)
     if not entries:
         raise ToonfitError(
-            f"{path} is not COCO JSON with images, LabelMe files, masks or Caltech-101 .mat outlines. "
+            f"{path} is not COCO JSON with images, LabelMe files, masks, VOC XML or Caltech-101 .mat outlines. "
             "In your annotation tool, export as COCO."
         )
     return Truth(path, entries, frozenset(labels))

@@ -11,7 +11,7 @@ import numpy as np
 
 from toonfit.base.arrays import Mask
 from toonfit.io.coordinates import Coordinate, Side
-from toonfit.io.truth.objects import Entry, Raster, TrueObject
+from toonfit.io.truth.objects import Corners, Entry, Raster, TrueObject
 
 _Id = int | str
 _NOTHING = msgspec.Raw(b"null")
@@ -42,6 +42,7 @@ class _Annotation(msgspec.Struct):
     iscrowd: bool | float | None = False
     # It stays as text until its photo is asked for: as Python floats it takes many times the file's size.
     segmentation: msgspec.Raw = _NOTHING
+    bbox: msgspec.Raw = _NOTHING
     attributes: msgspec.Raw = _NOTHING
     segments_info: msgspec.Raw = _NOTHING
 
@@ -105,11 +106,23 @@ def _objects(
     for annotation in annotations:
         category = categories.get(str(annotation.category_id))
         label = category.name if category else None
-        objects.append(TrueObject(label, _mask(annotation, raster), has_crowds and annotation.is_crowd))
+        mask = _mask(annotation, raster)
+        box = _box(annotation, raster) if mask is None else None
+        objects.append(TrueObject(label, mask, has_crowds and annotation.is_crowd, box=box))
     if image.neg_category_ids is not None:
         checked = {*map(str, image.neg_category_ids), *(str(annotation.category_id) for annotation in annotations)}
         objects += [TrueObject(one.name, None, crowd=True) for key, one in categories.items() if key not in checked]
     return objects
+
+
+def _box(annotation: _Annotation, raster: Raster) -> Corners | None:
+    numbers = msgspec.json.decode(annotation.bbox, type=list[Coordinate] | None, strict=False)
+    if not numbers:
+        return None
+    if len(numbers) != 4:
+        raise ValueError("a bbox is not x, y, width and height")
+    x, y, width, height = numbers
+    return raster.box([(x, y), (x + width, y + height)])
 
 
 def _mask(annotation: _Annotation, raster: Raster) -> Mask | None:

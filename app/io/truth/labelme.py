@@ -52,8 +52,11 @@ def _objects(path: Path, raster: Raster) -> list[TrueObject]:
     for (label, _, _), shapes in groups.items():
         parts = [mask for shape in shapes if (mask := _mask(shape, raster)) is not None]
         whole = np.logical_or.reduce(parts) if parts else None
-        objects.append(TrueObject(None if label == _CROWD else label, whole, label == _CROWD))
-    return objects
+        corners = [point for shape in shapes if shape.shape_type == "rectangle" for point in shape.points]
+        box = raster.box(corners) if corners and whole is None else None
+        objects.append(TrueObject(None if label == _CROWD else label, whole, label == _CROWD, box=box))
+    has_points = any(shape.shape_type == "point" for shape in file.shapes)
+    return objects or [TrueObject(None, None)] * has_points  # landmarks alone also say that the thing is there
 
 
 def _mask(shape: _Shape, raster: Raster) -> Mask | None:

@@ -28,11 +28,14 @@ _OTHER_BAND = 0.8
 
 def entries(paths: Sequence[Path], root: Path) -> list[Entry]:
     """a.png, a.jpg.png and a_mask.png all belong to a.jpg. Beside files of the last kind, the others are photos."""
-    marked = [path for path in paths if _SUFFIX.search(path.stem)]
     return [
         Entry(_SUFFIX.sub("", path.relative_to(root).with_suffix("").as_posix()), path, partial(_objects, path))
-        for path in marked or paths
+        for path in named_as_masks(paths) or paths
     ]
+
+
+def named_as_masks(paths: Sequence[Path]) -> list[Path]:
+    return [path for path in paths if _SUFFIX.search(path.stem)]
 
 
 def _objects(path: Path, raster: Raster) -> list[TrueObject]:

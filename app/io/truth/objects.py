@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,6 +16,7 @@ from toonfit.base.geometry import fill
 from toonfit.io.tables import read_text
 
 _Record = TypeVar("_Record")
+Corners: TypeAlias = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class TrueObject:
     mask: Mask | None  # None where the file gives only a box or points
     crowd: bool = False  # a region in which to expect nothing and to blame nothing
     ignore: Mask | None = None  # the photo's pixels that are neither object nor background, such as a trimap's grey
+    box: Corners | None = None  # where the file gives a box in place of an outline
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class Raster:
 
     def polygon(self, points: ArrayLike) -> Mask:
         return fill([np.reshape(points, (-1, 2)) * self.scale], self.shape)
+
+    def box(self, points: ArrayLike) -> Corners | None:
+        """The box round some of the photo's points, cut to the frame. None if nothing of it is left."""
+        inside = np.clip(np.reshape(points, (-1, 2)), 0, self.size) * self.scale
+        (left, top), (right, bottom) = inside.min(axis=0).tolist(), inside.max(axis=0).tolist()
+        return (left, top, right, bottom) if left < right and top < bottom else None
 
     def samples(self) -> tuple[Ints, Ints]:
         """The photo's rows and columns that lie under the masks' pixels, ready to index with."""
@@ -85,6 +93,11 @@ class Entry:
 def masks_of(objects: Iterable[TrueObject], *, crowd: bool = False) -> list[Mask]:
     """The outlines of the single objects, or of the crowds."""
     return [one.mask for one in objects if one.mask is not None and one.crowd == crowd]
+
+
+def boxes_of(objects: Iterable[TrueObject]) -> list[Corners]:
+    """The boxes of the single objects that have no outline."""
+    return [one.box for one in objects if one.box is not None and not one.crowd]
 
 
 def ignored_in(objects: Iterable[TrueObject]) -> Mask | None:
