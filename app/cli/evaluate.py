@@ -21,7 +21,8 @@ def evaluate(
         Option(
             "--truth",
             metavar="TRUTH",
-            help="COCO JSON, or a folder of masks, LabelMe files or Caltech-101 .mat outlines.",
+            help="COCO JSON; a folder of masks, LabelMe files, VOC XML or Caltech-101 .mat outlines; "
+            "or landmarks as TPS, a table, dlib XML, DeepLabCut CSV or StereoMorph files.",
         ),
     ],
     output: Annotated[
@@ -37,15 +38,18 @@ def evaluate(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Score results against true outlines.
+    """Score results against true outlines or landmarks.
 
     Gives overlap, boundary distance, mask AP and recognition, a table of the photos, and a gallery of the worst.
+    For landmarks it gives each one's error, PCK, Procrustes repeatability and a picture of the error ellipses.
 
     \b
     Example:
       toonfit evaluate out --truth truth.json
+      toonfit evaluate out --truth wings.tps
     """
     from toonfit.evaluation import scoring
+    from toonfit.evaluation.landmark_report import ELLIPSES_FILE, LANDMARKS_FILE
     from toonfit.evaluation.report import GALLERY_FILE, as_json, summary_of
     from toonfit.store.results import open_results
 
@@ -65,4 +69,6 @@ def evaluate(
         return
     for line in summary_of(scores):
         say(line)
+    if scores.landmarks:
+        say(f"Wrote each landmark's figures to {output / LANDMARKS_FILE}, and drew them in {output / ELLIPSES_FILE}.")
     say(f"Wrote each photo's figures to {output / 'photos.csv'}. See the worst in {output / GALLERY_FILE}.")

@@ -1,7 +1,7 @@
 """What an evaluation measures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from toonfit.transfer.experiments.metrics import Recognition
 
@@ -18,6 +18,7 @@ class PhotoScore:
     overlap: float | None  # None where the truth has no outline
     boundary_distance: float | None  # in pixels; None where no object was found
     error: str | None  # why the photo was unreadable, which leaves it out of every figure
+    landmark_error: float | None = None  # the mean, as a share of length; None where the truth has no landmarks
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,44 @@ class MaskAP:
     mean: float  # over overlaps from 0.5 to 0.95
     at_50: float
     at_75: float
+
+
+@dataclass(frozen=True)
+class LandmarkError:
+    """The error of one landmark, or of all. A point that was not found counts as one length off."""
+
+    name: str
+    points: int  # in the truth
+    missed: int
+    median: float | None  # as a share of length: the greatest distance between two of the object's true points
+    mean: float | None
+    median_pixels: float | None
+    mean_pixels: float | None
+    pck: Mapping[float, float]  # the share of the points that are within each share of the length
+
+
+@dataclass(frozen=True)
+class ObjectErrors:
+    """The landmark errors of one true object."""
+
+    image: str
+    number: int  # among the photo's true objects of its class, from 1
+    length: float  # in pixels
+    found: bool
+    pixels: list[float | None]  # for each landmark; None where the truth lacks it
+
+
+@dataclass(frozen=True)
+class LandmarkScores:
+    """The landmark figures of one model."""
+
+    overall: LandmarkError
+    each: list[LandmarkError]  # in the truth's order
+    objects: list[ObjectErrors]
+    repeatability: float | None  # the intraclass correlation of the found and the true Procrustes shapes
+    specimens: int  # the objects with every point marked, on which repeatability rests
+    paired_by_order: Mapping[str, str]  # the model's name for each of the truth's, where they differ
+    unscored: list[str]  # the truth's points and curves that the model lacks
 
 
 @dataclass(frozen=True)
@@ -42,3 +81,5 @@ class Evaluation:
     unmentioned: list[str]  # photos that were left out, since the truth says nothing of them
     without_results: list[str]  # what the truth names, but the results do not
     complete: bool  # False if the run that wrote the results did not finish
+    landmarks: Mapping[str, LandmarkScores] = field(default_factory=dict)  # by the model's label
+    landmarks_left_out: str | None = None  # why the points beside the truth's outlines were not scored

@@ -1,22 +1,25 @@
 """Scoring a results folder against the truth."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
 from toonfit.base.arrays import Mask
+from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import fill
+from toonfit.evaluation.landmarks import Comparison, LandmarkScorer, compare_results, errors_by_photo
 from toonfit.evaluation.records import Evaluation, MaskAP, PhotoScore
 from toonfit.evaluation.report import write_report
+from toonfit.evaluation.truths import PairedTruth, pair_truth
 from toonfit.io.arguments import path_argument
 from toonfit.io.paths import StrPath
-from toonfit.io.truth import Entry, ignored_in, masks_of, open_truth
+from toonfit.io.truth import Entry, ignored_in, masks_of
 from toonfit.parallel import workers
 from toonfit.progress import Progress, silent, tracked
-from toonfit.store.results import PhotoResult, open_results
+from toonfit.store.results import PhotoResult, Results, open_results
 from toonfit.transfer.experiments import metrics
 from toonfit.transfer.experiments.average_precision import (
     IOU_THRESHOLDS,
@@ -38,16 +41,17 @@ def evaluate(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score the model's results, without any corrections, against true outlines.
+    """Score the model's results, without any corrections, against true outlines or landmarks.
 
     Parameters
     ----------
     results : path
         The folder that `localize` or `run` wrote.
     truth : path
-        COCO JSON, or a folder of masks, LabelMe files or Caltech-101 outlines.
+        COCO JSON; a folder of masks, LabelMe files, VOC XML or Caltech-101 outlines; or landmarks in any format that
+        `learn` reads.
     output : path, optional
-        A folder for the tables and the gallery of the worst photos.
+        A folder for the tables, the gallery of the worst photos and the picture of the landmarks' errors.
     category : str, optional
         The class of the truth that the model stands for.
     unmentioned_absent : bool
@@ -61,11 +65,12 @@ def evaluate(
     -------
     Evaluation
         Overlap (IoU), boundary distance, COCO's mask AP, the ROC of recognition, and each photo's figures.
+        Its `landmarks` hold each model's landmark errors, PCK and Procrustes repeatability.
 
     Raises
     ------
     ToonfitError
-        If the results or the truth cannot be read, or their photos or classes cannot be paired.
+        If the results or the truth cannot be read, or their photos, classes or landmarks cannot be paired.
 
     Examples
     --------
@@ -79,18 +84,21 @@ def evaluate(
     [('coffee.png', 1)]
     """
     folder = None if output is None else path_argument(output, "output")
-    run, known = open_results(results), open_truth(truth)
-    labels = [model.label for model in run.manifest.models]
+    run = open_results(results)
+    labels, names = [model.label for model in run.manifest.models], [result.image for result in run]
+    paired = pair_truth(truth, names, run.root)
+    known, entries = paired.truth, paired.entries
     classes = known.classes_for(labels, category)
-    names = [result.image for result in run]
-    entries = known.pair(names, run.root)
+    compared, fault = _compare_landmarks(run, paired, classes)
+    landmarks = {label: scorer.scores(own) for label, (scorer, own) in compared.items()}
     chosen = ((result, entries.get(result.image)) for result in run if unmentioned_absent or result.image in entries)
     scorer = _Scorer(classes, set(classes.values()) or set(labels))
     with workers(jobs) as map_fn:
         total = len(names if unmentioned_absent else entries)
         scored = list(tracked(map_fn(scorer, chosen), progress, "Scoring", total))
 
-    photos = [photo for photo, _ in scored]
+    errors = errors_by_photo(landmarks.values())
+    photos = [replace(photo, landmark_error=errors.get(photo.image)) for photo, _ in scored]
     judged = [photo for photo in photos if photo.present is not None]
     used = {id(entry) for entry in entries.values()}
     evaluation = Evaluation(
@@ -103,10 +111,25 @@ def evaluate(
         unmentioned=[] if unmentioned_absent else [name for name in names if name not in entries],
         without_results=[entry.name for entry in known.entries if id(entry) not in used],
         complete=run.manifest.complete,
+        landmarks=landmarks,
+        landmarks_left_out=fault,
     )
     if folder is not None:
-        write_report(folder, evaluation, run, partial(_true_masks, entries, classes), jobs)
+        points = {label: own for label, (_, own) in compared.items()}
+        write_report(folder, evaluation, run, partial(_true_masks, entries, classes), points, jobs)
     return evaluation
+
+
+def _compare_landmarks(
+    run: Results, paired: PairedTruth, classes: Mapping[str, str]
+) -> tuple[dict[str, tuple[LandmarkScorer, list[Comparison]]], str | None]:
+    """Compare the landmarks, or give the reason why not. That is an error only if the truth has nothing else."""
+    try:
+        return compare_results(run, paired.marks, classes) if paired.marks else {}, paired.fault
+    except ToonfitError as error:
+        if paired.only_landmarks:
+            raise
+        return {}, str(error)
 
 
 @dataclass(frozen=True)

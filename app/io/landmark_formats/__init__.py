@@ -20,7 +20,7 @@ from toonfit.io.paths import StrPath
 from toonfit.io.tables import read_text
 from toonfit.landmarks.shape.named_points import Marks
 
-__all__ = ["LandmarkFile", "MarkedObject", "MarkedPicture", "Position", "open_landmarks"]
+__all__ = ["LandmarkFile", "MarkedObject", "MarkedPicture", "Position", "holds_only_landmarks", "open_landmarks"]
 
 FORMATS = "TPS, COCO keypoints, LabelMe, dlib XML, DeepLabCut CSV or StereoMorph"
 _SUFFIXES = {".tps", ".json", ".xml", ".csv", ".txt"}
@@ -46,6 +46,26 @@ def open_landmarks(source: StrPath | Marks) -> LandmarkFile:
     file = LandmarkFile(str(source), tuple(pictures), whole_study)
     tps.check_counts([one for picture in pictures if picture.y_up for one in picture.objects])
     return file
+
+
+def holds_only_landmarks(path: Path) -> bool:
+    """Whether this is a file or folder in a format that has no outlines: any but COCO and LabelMe."""
+    if not path.is_dir():
+        is_xml = path.suffix.lower() == ".xml"
+        return _has_signature(path) if is_xml else path.suffix.lower() in (".tps", ".csv", ".tsv", ".txt")
+    try:
+        paths = [file.path for file in find_photos(path, suffixes=_SUFFIXES)]
+    except ToonfitError:  # it has no such files
+        return False
+    return not any(one.suffix.lower() == ".json" for one in paths) and any(map(_has_signature, paths))
+
+
+def _has_signature(path: Path) -> bool:
+    try:
+        head = read_text(path)[:_HEAD]
+    except ToonfitError:
+        return False
+    return any(module.SIGNATURE.search(head) for module in (stereomorph, dlib, tps, deeplabcut))
 
 
 def _read_file(text: str, path: Path, root: Path | None) -> list[MarkedPicture] | None:

@@ -30,6 +30,8 @@ class _Keypoints(msgspec.Struct):
 
 def read(text: str, path: Path) -> list[MarkedPicture]:
     """Read each annotation with keypoints as an object."""
+    if '"keypoints"' not in text:  # a large file of outlines or captions need not be decoded
+        return []
     try:
         coco = msgspec.json.decode(text, type=Coco, strict=False)
         file = msgspec.json.decode(text, type=_Keypoints, strict=False)
