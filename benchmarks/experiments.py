@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 from toonfit.cli.curve import numbers_in
-from toonfit.evaluation.curves.measuring import DRAWS, ROUNDS, WRONG_PERCENTS, experiments_in
+from toonfit.evaluation.curves.choices import experiments_in
+from toonfit.evaluation.curves.measuring import DRAWS, ROUNDS, WRONG_PERCENTS
 from toonfit.evaluation.curves.report import DRAWS_HEADER, summary_of, write_curve
 from toonfit.evaluation.curves.reproduction import ClassData, curves_of, joined
 from toonfit.io.listing import find_photos
@@ -27,7 +28,7 @@ def subject_in(folder: Path, drawings: Path) -> ClassData:
 
 def written(folder: Path, experiment: str, features: str) -> Curve:
     path = folder / f"{experiment}-{features}-draws.csv"
-    rows = [row.cells for row in read_table(path, DRAWS_HEADER)] if path.exists() else []
+    rows = [row.cells for row in read_table(path, [*DRAWS_HEADER, "overlap"])] if path.exists() else []
     measured = [Measurement(r["class"], r["line"], int(r["x"]), int(r["draw"]), float(r["overlap"])) for r in rows]
     return Curve(experiment, features, measured)
 

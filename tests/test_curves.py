@@ -18,6 +18,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import rings_of
 from toonfit.cli.curve import ExperimentChoice
 from toonfit.evaluation.curves import measuring, reproduction
+from toonfit.evaluation.curves.choices import experiments_in
 from toonfit.evaluation.scoring import evaluate
 from toonfit.transfer.experiments import trials
 from toonfit.transfer.experiments.curves import Curve, Measurement
@@ -65,7 +66,7 @@ def spoil(masks):
 
 
 def line_of(curve, name):
-    return [(one.x, one.draw, one.overlap) for one in curve.measurements if one.line == name]
+    return [(one.x, one.draw, one.value) for one in curve.measurements if one.line == name]
 
 
 @pytest.fixture
@@ -230,9 +231,8 @@ def test_one_folder_gathers_several_experiments(data, feedback, tmp_path):
 
 
 def test_the_command_offers_every_experiment():
-    assert [one for one in ExperimentChoice if measuring.experiments_in(one) == [one]] == measuring.experiments_in(
-        "all"
-    )
+    single = [one for one in ExperimentChoice if one not in ("all", "self-training")]
+    assert single == experiments_in("all") + experiments_in("all", landmarks=True)
 
 
 def test_the_band_is_students_interval_of_the_mean_over_classes():
@@ -263,7 +263,7 @@ def test_caltech_as_it_is_distributed(command, tmp_path, feedback):
     status, _, errors = command("reproduce", root.parent, "--drawings", tmp_path / "drawn", *options)
     assert status == 0, errors
     assert {path.stem.removesuffix("-classic") for path in (tmp_path / "out").glob("*.svg")} == set(
-        measuring.experiments_in("all")
+        experiments_in("all")
     )
     rows = list(csv.DictReader((tmp_path / "out/selection-classic-draws.csv").read_text().splitlines()))
     assert {row["class"] for row in rows} == set(drawn) and min(float(row["overlap"]) for row in rows) > 0.7

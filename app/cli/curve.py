@@ -26,6 +26,8 @@ class ExperimentChoice(StrEnum):
     self_training = "self-training"
     rounds = "rounds"
     wrong_photos = "wrong-photos"
+    landmarked = "landmarked"
+    unlabelled = "unlabelled"
     all = "all"
 
 
@@ -66,12 +68,18 @@ def register(app: typer.Typer) -> None:
 
 def curve(
     drawings: options.Drawings,
-    photos: Annotated[Path, Option(metavar="DIR", help="The pool: photos to learn from.")],
     test: Annotated[Path, Option(metavar="DIR", help="Other photos, to score on.")],
     truth: Annotated[
-        Path, Option("--truth", metavar="TRUTH", help="The test photos' outlines, as evaluate reads them.")
+        Path, Option("--truth", metavar="TRUTH", help="The test photos' outlines or landmarks, as evaluate reads them.")
     ],
     output: options.OutputFolder,
+    photos: Annotated[
+        Path | None, Option(metavar="DIR", help="The pool: photos to learn from. With --landmarks it may be left out.")
+    ] = None,
+    landmarks: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The examples' named points. Plots landmark error in place of overlap."),
+    ] = None,
     experiment: Experiments = None,
     selection: Selections = None,
     outlines: Annotated[
@@ -81,7 +89,7 @@ def curve(
         Path | None, Option(metavar="FILE", help="PICKED takes the photos listed here, instead of choosing by truth.")
     ] = None,
     second_truth: Annotated[
-        Path | None, Option(metavar="TRUTH", help="Other outlines of the test photos, for a line of their agreement.")
+        Path | None, Option(metavar="TRUTH", help="Other truth of the test photos, for a line of their agreement.")
     ] = None,
     start: Start = None,
     wrong_photos: Annotated[
@@ -102,11 +110,13 @@ def curve(
 ) -> None:
     """Plot learning curves: how much drawings, photos and labels are worth.
 
-    Writes each experiment as CSV, PNG and SVG. The default experiment is transfer.
+    Writes each experiment as CSV, PNG and SVG. The default experiment is transfer, or with --landmarks
+    landmarked, which shows how many specimens are worth digitising.
 
     \b
     Example:
       toonfit curve drawings/cup --photos pool --test test --truth test.json -o curves
+      toonfit curve examples --landmarks wings.tps --test test --truth wings.tps -o curves
     """
     grid, notes = _grid(points=points, rounds=rounds, wrong_percents=wrong_percents), Notes()
     from toonfit.evaluation.curves.measuring import curve
@@ -118,7 +128,8 @@ def curve(
             test,
             truth,
             output,
-            experiments=experiment or "transfer",
+            experiments=experiment or None,
+            landmarks=landmarks,
             selection=selection or "auto",
             outlines=outlines,
             accepted=accepted,

@@ -44,7 +44,7 @@ def _landmarks_alone(path: Path, photos: Sequence[str], root: Path | None) -> Pa
     if not entries:
         raise ToonfitError(f"{path} has no points.")
     marks = {photo: record for photo, record in file.pair(photos, root).items() if record.objects}
-    truth = Truth(path, list(entries.values()), frozenset(one.label for one in file.objects if one.label))
+    truth = Truth(path, list(entries.values()), file.labels)
     if not marks:
         raise ToonfitError(f"{path} has points on none of the photos. The first it names is {truth.entries[0].name!r}.")
     return PairedTruth(truth, {photo: entries[id(record)] for photo, record in marks.items()}, marks, True)

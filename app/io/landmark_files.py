@@ -24,7 +24,7 @@ def read_marks(source: StrPath | Marks, drawings: Named, notify: Notify = log_no
     """
     file = open_landmarks(source)
     chosen, crowded = {}, []
-    classes = {one.label.casefold() for one in file.objects if one.label}
+    classes = {name.casefold() for name in file.labels}
     for name, record in _paired(file, drawings, notify).items():
         picture = read_drawing(drawings.source(name), 64)
         hints = label, name.rpartition("/")[0].partition("/")[0], drawings.root and drawings.root.name

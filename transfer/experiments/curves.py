@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,22 +13,27 @@ CONFIDENCE = 0.95
 
 @dataclass(frozen=True)
 class Measurement:
-    """The mean overlap of one model on one class's test photos."""
+    """One model's figure on one class's test photos."""
 
     label: str  # the class
     line: str
     x: int
     draw: int
-    overlap: float
+    value: float
 
 
 @dataclass(frozen=True)
 class Point:
     line: str
     x: int
-    overlap: float
+    value: float  # of its curve's measure
     low: float
     high: float
+
+    @property
+    def overlap(self) -> float:
+        """The value, on a curve of overlap."""
+        return self.value
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class Curve:
     experiment: str
     features: str
     measurements: Sequence[Measurement]
+    measure: Literal["overlap", "error"] = "overlap"  # mean IoU, or median landmark error as a share of length
 
     @property
     def labels(self) -> list[str]:
@@ -45,10 +52,10 @@ class Curve:
         """The mean over classes, with Student's interval over the draws. A point that a class lacks is left out."""
         groups: dict[tuple[str, int], dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
         for one in self.measurements:
-            groups[one.line, one.x][one.draw].append(one.overlap)
+            groups[one.line, one.x][one.draw].append(one.value)
         points, classes = [], len(self.labels)
         for (line, x), draws in groups.items():
-            means = np.array([np.mean(overlaps) for overlaps in draws.values() if len(overlaps) == classes])
+            means = np.array([np.mean(values) for values in draws.values() if len(values) == classes])
             if len(means) > 1:
                 mean = float(means.mean())
                 reach = float(stdtrit(len(means) - 1, (1 + CONFIDENCE) / 2) * means.std(ddof=1) / np.sqrt(len(means)))

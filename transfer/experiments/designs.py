@@ -17,6 +17,15 @@ SELECTIONS: tuple[Selection, ...] = ("auto", "picked", "hand")
 Design: TypeAlias = Iterator[tuple[str, int, Trial]]  # a line's name, a position on the x axis, and the trial there
 
 
+def first_in_draw(names: Iterable[str], count: int, seed: int, draw: int) -> tuple[str, ...]:
+    """Take the first `count` names in a draw's order, which does not depend on the other names.
+
+    They are sorted, so that trials on the same set are equal.
+    """
+    order = sorted(names, key=lambda name: hashlib.sha256(f"{seed} {draw} {name!a}".encode()).digest())
+    return tuple(sorted(order[:count]))
+
+
 @dataclass(frozen=True)
 class Grid:
     """Where the lines are measured."""
@@ -37,12 +46,7 @@ class Replicate:
     number: int
 
     def first(self, names: Iterable[str], count: int) -> tuple[str, ...]:
-        """Take the first `count` names in this replicate's order, which does not depend on the other names.
-
-        They are sorted, so that trials on the same set are equal.
-        """
-        order = sorted(names, key=lambda name: hashlib.sha256(f"{self.seed} {self.number} {name!a}".encode()).digest())
-        return tuple(sorted(order[:count]))
+        return first_in_draw(names, count, self.seed, self.number)
 
     def size(self, photos: int) -> int:
         """How many photos are offered, for phase II to keep `photos` of them."""
@@ -138,9 +142,13 @@ def _wrong_photos(draw: Replicate) -> Design:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Chart:
     title: str
     axis: str
+
+
+@dataclass(frozen=True)
+class Experiment(Chart):
     design: Callable[[Replicate], Design]
 
 
@@ -153,4 +161,8 @@ EXPERIMENTS = {
     "class-to-class": Experiment("Class to class", _PHOTOS, _class_to_class),
     "rounds": Experiment("Self-training", "rounds of phase II", _rounds),
     "wrong-photos": Experiment("Self-training among wrong photos", "wrong photos in the pool, %", _wrong_photos),
+}
+LANDMARK_EXPERIMENTS = {
+    "landmarked": Chart("Landmark error", "landmarked examples"),
+    "unlabelled": Chart("Landmark error", "unlabelled photos"),
 }

@@ -33,13 +33,6 @@ class ExperimentReader:
     map_fn: MapFn
     notify: Notify
 
-    def test(self, photos: Named) -> dict[str, Picture]:
-        if len(photos.names) > MAX_TEST_PHOTOS:
-            raise ToonfitError(f"There are {len(photos.names):,} test photos, over the limit of {MAX_TEST_PHOTOS}.")
-        if not (pictures := read_pictures(photos, photos.names, self.map_fn, self.notify)):
-            raise ToonfitError("None of the test photos can be read.")
-        return pictures
-
     def questions(self, test: Mapping[str, Picture], objects: Mapping[str, list[Mask]]) -> list[Question]:
         if left_out := [name for name in test if name not in objects]:
             count = counted(len(left_out), "test photo")
@@ -53,17 +46,31 @@ class ExperimentReader:
         if advice is not None:
             photos = Named(list(advice), photos.source)
         scenes, hints, _ = read_pool(photos, advice or {}, self.extractor, self.seed, self.map_fn, self.notify)
-        thumbnails = np.array([_thumbnail(picture.pixels) for picture in test.values()])
-        either_way = np.stack([thumbnails, thumbnails[:, :, ::-1]])
-        kept = {}
-        for scene in scenes:
-            apart = np.abs(either_way - _thumbnail(scene.image)).max(axis=(2, 3)).min(axis=0)
-            if apart.min() > SAME_PHOTO:
-                kept[scene.name] = scene
-            else:
-                twin = list(test)[apart.argmin()]
-                self.notify(Note(f"Left {scene.name} out of the pool, since it is the test photo {twin}."))
+        held_out = {f"the test photo {name}": picture.pixels for name, picture in test.items()}
+        apart = without_twins({scene.name: scene.image for scene in scenes}, "pool", held_out, self.notify)
+        kept = {scene.name: scene for scene in scenes if scene.name in apart}
         return kept, {name: hint.mask for name, hint in hints.items() if name in kept and hint.mask is not None}
+
+
+def read_test_photos(photos: Named, map_fn: MapFn, notify: Notify) -> dict[str, Picture]:
+    if len(photos.names) > MAX_TEST_PHOTOS:
+        raise ToonfitError(f"There are {len(photos.names):,} test photos, over the limit of {MAX_TEST_PHOTOS}.")
+    if not (pictures := read_pictures(photos, photos.names, map_fn, notify)):
+        raise ToonfitError("None of the test photos can be read.")
+    return pictures
+
+
+def without_twins(images: Mapping[str, Pixels], role: str, others: Mapping[str, Pixels], notify: Notify) -> list[str]:
+    """Name the images that are none of the `others`, even saved again, resized or mirrored. The rest get a note."""
+    thumbnails = np.array([_thumbnail(image) for image in others.values()])
+    either_way, kept = np.stack([thumbnails, thumbnails[:, :, ::-1]]), []
+    for name, image in images.items():
+        apart = np.abs(either_way - _thumbnail(image)).max(axis=(2, 3)).min(axis=0)
+        if apart.min() > SAME_PHOTO:
+            kept.append(name)
+        else:
+            notify(Note(f"Left {name} out of the {role}, since it is {list(others)[apart.argmin()]}."))
+    return kept
 
 
 def true_objects(

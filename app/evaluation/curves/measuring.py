@@ -1,17 +1,20 @@
 """Measuring how much drawings, photos and labels are worth."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Real
+from functools import partial
 from pathlib import Path
 
 from toonfit.base.errors import ToonfitError
-from toonfit.evaluation.curves.inputs import ExperimentReader, agreement, true_objects
+from toonfit.evaluation.curves.choices import choices_in, counts_in, experiments_in
+from toonfit.evaluation.curves.inputs import ExperimentReader, agreement, read_test_photos, true_objects
+from toonfit.evaluation.curves.landmark_curves import measure_landmarks, read_study
 from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.maps import FeatureKind
-from toonfit.io.arguments import one_or_many, path_argument, real_number, whole_number
+from toonfit.io.arguments import path_argument, real_number, whole_number
 from toonfit.io.files import check_output_folder
-from toonfit.io.inputs import Sources, named, trace_drawings
+from toonfit.io.inputs import MAX_DRAWINGS, Sources, named, trace_drawings
+from toonfit.io.landmark_files import Marks
 from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.paths import DRAWING_SUFFIXES, StrPath
 from toonfit.landmarks.model import Freedom, Model
@@ -19,6 +22,7 @@ from toonfit.parallel import workers
 from toonfit.pipeline.learner import extractor_for
 from toonfit.pipeline.learning import label_for, learn
 from toonfit.pipeline.pool import accepted_in, outlined_in
+from toonfit.pipeline.resources import Resources
 from toonfit.progress import Notify, Progress, counted, log_note, silent, tracked
 from toonfit.transfer.experiments.curves import Curve, Measurement
 from toonfit.transfer.experiments.designs import EXPERIMENTS, MOST_EXAMPLES, SELECTIONS, Grid, Replicate
@@ -32,17 +36,17 @@ POINTS = (0, 1, 2, 3, 5, 7, 10)  # closer where the curves bend
 ROUNDS = (0, 1, 2, 3, 4, 5)
 WRONG_PERCENTS = (0, 25, 50, 75)
 AGREEMENT = "agreement of two truths"
-_GROUPS = {"self-training": ("rounds", "wrong-photos"), "all": tuple(EXPERIMENTS)}
 
 
 def curve(
     drawings: Sources,
-    photos: Sources,
+    photos: Sources | None,
     test: Sources,
     truth: StrPath,
     output: StrPath | None = None,
     *,
-    experiments: str | Iterable[str] = "transfer",
+    experiments: str | Iterable[str] | None = None,
+    landmarks: StrPath | Marks | None = None,
     selection: str | Iterable[str] = "auto",
     outlines: StrPath | None = None,
     accepted: StrPath | Sequence[str] | None = None,
@@ -69,16 +73,19 @@ def curve(
     Parameters
     ----------
     drawings : path, image, or a list or mapping of them
-        Drawings of the thing.
+        Drawings of the thing. With `landmarks`, any examples that `learn` takes.
     photos, test : path, image, or a list or mapping of them
-        The pool to learn from, and other photos to score on.
+        The pool to learn from, and other photos to score on. With `landmarks` the pool may be None.
     truth : path
-        The test photos' outlines, in any form that `evaluate` reads.
+        The test photos' outlines, or with `landmarks` their landmarks, in any form that `evaluate` reads.
     output : path, optional
         A folder to write each curve to, as CSV, PNG and SVG.
-    experiments : str or list of str
+    experiments : str or list of str, optional
         Any of "transfer", "appearance", "selection", "source", "class-to-class", "rounds" and "wrong-photos";
         "self-training" for the last two; or "all". Those that are run together share their trials.
+        With `landmarks` they are "landmarked" and "unlabelled" instead. The default is the first.
+    landmarks : path or dict, optional
+        The examples' named points, as for `learn`. The curves then show landmark error and not overlap.
     selection : str or list of str
         Learn from the photos that score best ("auto"), or that a person chose ("picked") or outlined ("hand").
     outlines : path, optional
@@ -86,13 +93,14 @@ def curve(
     accepted : path or list of str, optional
         The photos that "picked" takes, instead of choosing by the truth.
     second_truth : path, optional
-        Other outlines of the test photos, for a line of the two truths' agreement.
+        Other outlines or landmarks of the test photos, for a line of the two truths' agreement.
     start : path or Model, optional
         Another class's model or drawings, for "class-to-class".
     wrong_photos : path, image, or a list or mapping of them, optional
         Photos of other things, for "wrong-photos".
     points : list of int, optional
         The numbers of photos to measure at. The default goes from 0 to 10, or as far as the pool allows.
+        With `landmarks` it goes up to 50 examples or 20 unlabelled photos.
     rounds, wrong_percents : list of int
         The numbers of rounds for "rounds", and the percentages of the pool for "wrong-photos".
     draws : int
@@ -119,7 +127,8 @@ def curve(
     Returns
     -------
     dict of str to Curve
-        Each experiment's curve. Its `points` hold the mean overlap (IoU) and a confidence band.
+        Each experiment's curve. Its `points` hold a `value` and a confidence band. The value is the mean
+        `overlap` (IoU), or with `landmarks` the median error as a share of length.
 
     Raises
     ------
@@ -139,35 +148,68 @@ def curve(
     >>> curves["transfer"].points[0].overlap > 0
     True
     """
-    chosen = experiments_in(experiments)
+    chosen = experiments_in(experiments, landmarks=landmarks is not None)
     draws, seed = whole_number(draws, "draws"), whole_number(seed, "seed")
     min_score = real_number(min_score, "min_score", 0, 1)
     if not isinstance(category, str | None):
         raise ToonfitError(f"category must be text, not {category!r}.")
+    most = POOL_LIMIT if landmarks is None else MAX_DRAWINGS
     grid = Grid(
-        _numbers("points", POINTS if points is None else points, POOL_LIMIT),
-        _numbers("rounds", rounds, MAX_ROUNDS),
-        _numbers("wrong percents", wrong_percents, 100),
-        _choices("selection", selection, {one: (one,) for one in SELECTIONS}),  # type: ignore[arg-type]
+        counts_in("points", POINTS if points is None else points, most),
+        counts_in("rounds", rounds, MAX_ROUNDS),
+        counts_in("wrong percents", wrong_percents, 100),
+        choices_in("selection", selection, {one: (one,) for one in SELECTIONS}),  # type: ignore[arg-type]
     )
+    if landmarks is None and photos is None:
+        raise ToonfitError("Curves of overlap need a pool of photos to learn from (--photos).")
+    if landmarks is not None and (
+        any((outlines, accepted, start, wrong_photos is not None)) or grid.selections != ["auto"]
+    ):
+        raise ToonfitError(
+            "Curves of landmark error take no --outlines, --accepted, --selection, --from or --wrong-photos."
+        )
     outlined, picked = _labels_needed(chosen, grid, accepted is not None)
     _check_request(chosen, draws, outlined and outlines is None, start, wrong_photos)
     if output is not None:
         check_output_folder(output, CURVES_KIND)
     named_drawings = named(drawings, find_drawings, apart=[photos, test], notify=notify)
     pool = named(
-        photos, find_photos, apart=[drawings, test, truth, outlines, second_truth, wrong_photos], notify=notify
+        {} if photos is None else photos,
+        find_photos,
+        apart=[drawings, test, truth, outlines, second_truth, wrong_photos],
+        notify=notify,
     )
     test_photos = named(
         test, find_photos, apart=[drawings, photos, truth, outlines, second_truth, wrong_photos], notify=notify
     )
     label = label_for(category, None, drawings, named_drawings)
+    if landmarks is not None:
+        resources = Resources(weights, seed, jobs, None, progress, notify)
+        study = read_study(
+            label, named_drawings, landmarks, pool, test_photos, (truth, second_truth), category, resources
+        )
+        # What learning has to say of one trial among dozens would only mislead.
+        learner = partial(
+            learn,
+            name=label,
+            seed=seed,
+            features=features,
+            upright=upright,
+            mirror=mirror,
+            weights=weights,
+            jobs=jobs,
+            notify=lambda _: None,
+        )
+        errors = measure_landmarks(
+            study, chosen, None if points is None else grid.photos, draws, learner, min_score, resources
+        )
+        return _published({name: Curve(name, features, own, "error") for name, own in errors.items()}, output)
     extractor = extractor_for(features, weights)
     other = _other_class_model(start, features, weights, jobs, notify) if "class-to-class" in chosen and start else None
 
     with workers(jobs) as map_fn:
         reader = ExperimentReader(extractor, seed, map_fn, notify)
-        pictures = reader.test(test_photos)
+        pictures = read_test_photos(test_photos, map_fn, notify)
         objects = true_objects(truth, test_photos, pictures, label, category)
         truth_agreement = second_truth and agreement(
             objects, true_objects(second_truth, test_photos, pictures, label, category)
@@ -206,28 +248,13 @@ def curve(
             positions = dict.fromkeys((one.x, one.draw) for one in measured)
             measured += [Measurement(label, AGREEMENT, x, number, truth_agreement) for x, number in positions]
         curves[name] = Curve(name, features, measured)
+    return _published(curves, output)
+
+
+def _published(curves: dict[str, Curve], output: StrPath | None) -> dict[str, Curve]:
     if output is not None:
         publish_curves(Path(output), list(curves.values()))
     return curves
-
-
-def experiments_in(names: str | Iterable[str]) -> list[str]:
-    """Expand names and groups of experiments, and refuse unknown ones."""
-    return _choices("experiment", names, {name: (name,) for name in EXPERIMENTS} | _GROUPS)
-
-
-def _choices(what: str, given: str | Iterable[str], known: Mapping[str, Sequence[str]]) -> list[str]:
-    names = [str(name).lower() for name in one_or_many(given)]
-    if not names or not known.keys() >= set(names):
-        raise ToonfitError(f"The {what} must be one of {', '.join(known)}, not {', '.join(names) or 'none'}.")
-    return list(dict.fromkeys(one for name in names for one in known[name]))
-
-
-def _numbers(what: str, given: Iterable[int], most: int) -> list[int]:
-    numbers = one_or_many(given)
-    if not numbers or not all(isinstance(one, Real) and one in range(most + 1) for one in numbers):
-        raise ToonfitError(f"The {what} must be whole numbers from 0 to {most}.")
-    return sorted(set(map(int, numbers)))
 
 
 def _labels_needed(chosen: Sequence[str], grid: Grid, listed: bool) -> tuple[bool, bool]:

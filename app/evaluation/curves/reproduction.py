@@ -1,7 +1,7 @@
 """The experiments over several classes, and on Caltech-101 as it is distributed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -121,7 +121,7 @@ def curves_of(
 
 
 def joined(curves: Sequence[Curve]) -> Curve:
-    return Curve(curves[0].experiment, curves[0].features, [one for curve in curves for one in curve.measurements])
+    return replace(curves[0], measurements=[one for curve in curves for one in curve.measurements])
 
 
 def caltech_classes(root: Path, drawings: Mapping[str, Path], required: Sequence[str]) -> dict[str, ClassData]:

@@ -94,6 +94,11 @@ class LandmarkFile:
     def objects(self) -> list[MarkedObject]:
         return [one for picture in self.pictures for one in picture.objects]
 
+    @property
+    def labels(self) -> frozenset[str]:
+        """The classes that it names."""
+        return frozenset(one.label for one in self.objects if one.label)
+
     def pair(self, photos: Iterable[str], root: Path | None = None) -> dict[str, MarkedPicture]:
         """Give the record of each photo that has one, in the file's order. Case counts only to tell two names apart."""
         photos, names = list(photos), [picture.name for picture in self.pictures]

@@ -86,7 +86,7 @@ def _fields(text: str, path: Path) -> Iterator[_Field]:
                 yield current
             current = _Field(place, keyed[1].upper(), keyed[2].strip().strip('"'))
         elif current and line and not line.startswith("#"):
-            words = line.replace(";", " ").replace(", ", " ").split()
+            words = re.split(r"[,;]?\s+|;", line)
             current.words += [(word, place) for word in (words if len(words) > 1 else line.split(","))]
     if current:
         yield current

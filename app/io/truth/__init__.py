@@ -23,7 +23,17 @@ from toonfit.io.truth.coco import Coco
 from toonfit.io.truth.labelme import LabelMe
 from toonfit.io.truth.objects import Corners, Entry, TrueObject, blaming, boxes_of, decode, ignored_in, masks_of
 
-__all__ = ["Corners", "Entry", "TrueObject", "Truth", "boxes_of", "ignored_in", "masks_of", "open_truth"]
+__all__ = [
+    "Corners",
+    "Entry",
+    "TrueObject",
+    "Truth",
+    "boxes_of",
+    "ignored_in",
+    "masks_of",
+    "open_truth",
+    "pair_classes",
+]
 
 _MASK_SUFFIXES = PHOTO_SUFFIXES - RAW_SUFFIXES
 _OTHER_COCO_TASKS = ("captions", "labels", "panoptic", "person_keypoints", "stuff")
@@ -45,26 +55,32 @@ class Truth:
         return {photo: self.entries[index] for photo, index in indices.items()}
 
     def classes_for(self, labels: Collection[str], category: str | None = None) -> dict[str, str]:
-        """For each class of the truth that one of the models' `labels` stands for, that label.
+        return pair_classes(self.labels, labels, category, self.path)
 
-        Names pair whatever their case. One model and one class pair whatever their names, as does `category`.
-        """
-        listed = ", ".join(sorted(self.labels)) or "none"
-        if category is not None:
-            if len(labels) > 1:
-                raise ToonfitError("A category can be chosen only for one model. Several pair with theirs by name.")
-            chosen = {name: label for name in self.labels for label in labels if _plain(name) == _plain(category)}
-            if not chosen:
-                raise ToonfitError(f"{self.path} has no category {category!r}. It has: {listed}.")
-            return chosen
-        if len(labels) == len(self.labels) == 1:
-            return dict(zip(self.labels, labels, strict=True))
-        paired = {name: label for name in self.labels for label in labels if _plain(name) == _plain(label)}
-        if self.labels and not paired:
-            raise ToonfitError(
-                f"{self.path} has no category called {' or '.join(labels)}. Choose one with --category: {listed}."
-            )
-        return paired
+
+def pair_classes(
+    classes: Collection[str], labels: Collection[str], category: str | None, source: object
+) -> dict[str, str]:
+    """For each class of the truth that one of the models' `labels` stands for, that label.
+
+    Names pair whatever their case. One model and one class pair whatever their names, as does `category`.
+    """
+    listed = ", ".join(sorted(classes)) or "none"
+    if category is not None:
+        if len(labels) > 1:
+            raise ToonfitError("A category can be chosen only for one model. Several pair with theirs by name.")
+        chosen = {name: label for name in classes for label in labels if _plain(name) == _plain(category)}
+        if not chosen:
+            raise ToonfitError(f"{source} has no category {category!r}. It has: {listed}.")
+        return chosen
+    if len(labels) == len(classes) == 1:
+        return dict(zip(classes, labels, strict=True))
+    paired = {name: label for name in classes for label in labels if _plain(name) == _plain(label)}
+    if classes and not paired:
+        raise ToonfitError(
+            f"{source} has no category called {' or '.join(labels)}. Choose one with --category: {listed}."
+        )
+    return paired
 
 
 class _Keys(msgspec.Struct):
