@@ -158,7 +158,7 @@ def test_corrections_outlast_a_real_run_and_reach_its_export(fish_model, fish_ph
     (fish_photos / "1.png").write_bytes((fish_photos / "2.png").read_bytes() * 2)
     done = export(results.folder, "csv")
     table = pd.read_csv(done.folder / "landmarks.csv").query("image == '0.png'")
-    assert table[["landmark", "x"]].to_numpy().tolist() == [[one.name, one.x] for one in first.instances[0].landmarks]
+    assert dict(zip(table.landmark, table.x, strict=True)) == {one.name: one.x for one in first.instances[0].landmarks}
     assert "has changed" in done.left_out["1.png"]
 
 

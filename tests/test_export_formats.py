@@ -12,6 +12,7 @@ from made_results import HEIGHT, NAMES, WIDTH, instance, mask_of, model, photo, 
 from msgspec.structs import replace
 from PIL import ExifTags, Image
 from pycocotools.coco import COCO
+from tps_readers import read_as_geomorph
 
 from toonfit import open_results
 from toonfit.base.geometry import fill, iou, rings_of
@@ -72,9 +73,9 @@ def test_coco(out):
     kite, gull = coco.imgToAnns[1]
     assert (coco.annToMask(kite) == mask_of(*RINGS)).all()
     assert (kite["area"], kite["bbox"], kite["num_keypoints"]) == (mask_of(*RINGS).sum(), [10, 10, 100, 60], 6)
-    assert kite["keypoints"][12:] == [16, 34, 2, 60, 40, 1, 0, 0, 0]
-    assert coco.cats[kite["category_id"]]["keypoints"] == list(NAMES)
-    assert coco.cats[gull["category_id"]]["skeleton"] == [[1, 2], [2, 3], [3, 4], [4, 1]]
+    assert kite["keypoints"][:9] == [16, 34, 2, 60, 40, 1, 0, 0, 0]
+    assert coco.cats[kite["category_id"]]["keypoints"] == [*NAMES[4:], *NAMES[:4]]
+    assert coco.cats[gull["category_id"]]["skeleton"] == [[2, 3], [3, 4], [4, 5], [5, 2]]
     named = COCO(export(out, "coco", named_only=True).folder / "annotations.json").cats[1]
     assert (named["keypoints"], sorted(map(sorted, named["skeleton"]))) == (list(NAMES[4:]), [[1, 3], [2, 3]])
 
@@ -96,16 +97,16 @@ def test_yolo_pose(out):
     photos, settings = read_yolo(export(out, "yolo-pose").folder, sv.KeyPointsDataset)
     assert (settings["kpt_shape"], settings["flip_idx"]) == ([7, 3], list(range(7)))
     kite, gull = photos["a_jpg"][1].xy
-    assert kite[4:] == pytest.approx(np.array([(16, 34), (60, 40), (0, 0)]), abs=0.01)
-    assert gull[4:] == pytest.approx(np.array([(83, 70), (0, 0), (0, 0)]), abs=0.01)
+    assert kite[:3] == pytest.approx(np.array([(16, 34), (60, 40), (0, 0)]), abs=0.01)
+    assert gull[[0, 5, 6]] == pytest.approx(np.array([(83, 70), (0, 0), (0, 0)]), abs=0.01)
 
 
 def test_classes_that_mirror_differently_get_their_own_keypoints(out, monkeypatch):
     models = [model("kite", flip_order=[1, 0, 3, 2, 5, 4, 6]), model("gull", NAMES[:5])]
     write_results(out.parent, monkeypatch, list(open_results(out)), models)
     photos, settings = read_yolo(export(out, "yolo-pose").folder, sv.KeyPointsDataset)
-    assert settings["flip_idx"] == [1, 0, 3, 2, 5, 4, 6, 7, 8, 9, 10, 11]
-    assert photos["a_jpg"][1].xy[1, [6, 7]] == pytest.approx(np.array([(0, 0), SMALL[:2]]), abs=0.01)
+    assert settings["flip_idx"] == [1, 0, 2, 4, 3, 6, 5, 7, 8, 9, 10, 11]
+    assert photos["a_jpg"][1].xy[1, [6, 8]] == pytest.approx(np.array([(0, 0), SMALL[:2]]), abs=0.01)
     assert read_yolo(export(out, "yolo-pose", named_only=True).folder)[1]["flip_idx"] == [1, 0, 2, 3]
 
 
@@ -137,23 +138,15 @@ def test_an_export_is_perfect_truth_for_its_own_results(out, format):
 
 
 def read_tps(path):
-    """By the rules that geomorph documents for readland.tps with negNA = TRUE."""
-    specimens = {}
-    for record in path.read_text("utf-8").split("LM=")[1:]:
-        count, *lines = record.splitlines()
-        points, keys = np.loadtxt(lines[: int(count)], ndmin=2), dict(line.split("=") for line in lines[int(count) :])
-        assert all(keys.values())
-        assert keys["IMAGE"]
-        specimens[keys["ID"]] = np.where(points < 0, np.nan, points) * float(keys.get("SCALE", 1))
-    return specimens
+    return {identity: points for identity, (_, points) in read_as_geomorph(path).items()}
 
 
 def test_tps(out):
     folder = export(out, "tps").folder
     kites = read_tps(folder / "as-photographed" / "kite.tps")
     assert (list(kites), list(read_tps(folder / "gull.tps"))) == (["a_jpg.1", "a_png", "_b_é_x_"], ["a_jpg.2"])
-    np.testing.assert_equal(kites["a_jpg.1"][4:], [(16, HEIGHT - 34), (np.nan, np.nan), (np.nan, np.nan)])
-    assert kites["a_png"][4].tolist() == [46, HEIGHT - 36]
+    np.testing.assert_equal(kites["a_jpg.1"][:3], [(16, HEIGHT - 34), (np.nan, np.nan), (np.nan, np.nan)])
+    assert kites["a_png"][0].tolist() == [46, HEIGHT - 36]
     _, mirrored, plain = read_tps(export(out, "tps", scale=0.5, named_only=True).folder / "kite.tps").values()
     assert plain[0].tolist() == [7, (HEIGHT - 36) / 2]
     assert mirrored - mirrored[0] == pytest.approx(plain - plain[0])
@@ -167,9 +160,9 @@ def test_csv(out):
     assert (sizes.image, sizes.mirrored, sizes.area, sizes.perimeter) == ("a.png", True, 400, 80)
     assert sizes.length == pytest.approx(20 * 2**0.5)
     assert sizes.centroid_size == pytest.approx((plain[["scaled_x", "scaled_y"]].var().sum() * 6) ** 0.5)
-    assert plain.iloc[4][["landmark", "x", "y", "scaled_x"]].tolist() == ["nose", 14, 36, 7]
-    assert plain.landmark.iloc[5] == "'=tail"
-    assert landmarks.visible[:7].tolist() == [True] * 5 + [False] * 2
+    assert plain.iloc[0][["landmark", "x", "y", "scaled_x"]].tolist() == ["nose", 14, 36, 7]
+    assert plain.landmark.iloc[1] == "'=tail"
+    assert landmarks.visible[:7].tolist() == [True, False, False] + [True] * 4
     columns = ["procrustes_x", "procrustes_y"]
     assert mirrored[columns].to_numpy() == pytest.approx(plain[columns].to_numpy(), abs=1e-6)
     assert np.linalg.norm(plain[columns]) == pytest.approx(1)

@@ -27,9 +27,27 @@ def export(
         float | None, Option(min=0, max=1, metavar="S", help="Keep objects that score at least this, or were reviewed.")
     ] = None,
     named_only: Annotated[bool, Option("--named-only", help="Keep only the landmarks that you named.")] = False,
+    curve: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FROM:TO:N",
+            help="For tps and csv: add N semilandmarks along the outline between two named points. "
+            "FROM:VIA:TO:N chooses the way round. Repeat it for more curves.",
+        ),
+    ] = None,
     scale: Annotated[
         str | None,
-        Option(metavar="N|CSV", help="For tps and csv: a pixel's length in real units, or a table of image and scale."),
+        Option(metavar="N|FILE", help="For tps and csv: a pixel's length in real units, or a TPS or table of them."),
+    ] = None,
+    scale_points: Annotated[
+        str | None,
+        Option(metavar="A:B:LENGTH", help="Or two named points, or two positions x,y, and the length between them."),
+    ] = None,
+    ruler: Annotated[
+        str | None,
+        Option(
+            metavar="SPACING", help="Or read each photo's ruler, whose smallest ticks are 1mm or 1/16in apart, say."
+        ),
     ] = None,
     validation: Annotated[
         float, Option(min=0, max=0.9, metavar="SHARE", help="For yolo and voc: the share of photos to hold out.")
@@ -43,6 +61,7 @@ def export(
     Examples:
       toonfit export out --format yolo-pose --min-score 0.8 -o dataset
       toonfit export out --format tps --named-only --scale 0.05
+      toonfit export out --format csv --named-only --curve L1:L4:10 --ruler 1mm
     """
     from toonfit.exports import exporting
 
@@ -53,7 +72,10 @@ def export(
             output,
             min_score=min_score,
             named_only=named_only,
+            curves=curve or (),
             scale=_number_or_file(scale),
+            scale_points=scale_points,
+            ruler=ruler,
             validation=validation,
             seed=seed,
             jobs=jobs,
@@ -67,10 +89,12 @@ def export(
     if not done.complete:
         warn("The run that wrote these results did not finish, so photos may be missing.")
     message = f"Wrote {counted(done.objects, 'object')} in {counted(done.photos, 'photo')} to {done.folder}."
+    if done.scales and (ruler or scale_points):
+        message += f" Their scales run from {min(done.scales.values()):.4g} to {max(done.scales.values()):.4g} a pixel."
     if done.left_out:
         message += f" Left out {counted(len(done.left_out), 'photo')}: see {done.folder / exporting.LEFT_OUT_FILE}."
     notes = Notes()
-    for problem in done.unreadable:
+    for problem in done.unreadable + done.unscaled:
         notes(Note(problem, unreadable=True))
     notes.finish(message)
 

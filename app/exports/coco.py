@@ -8,7 +8,8 @@ import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import distance_matrix
 
-from toonfit.exports.dataset import Category, Dataset, Specimen, with_folders
+from toonfit.exports.category import Category
+from toonfit.exports.dataset import Dataset, Specimen, with_folders
 from toonfit.exports.naming import nested_names
 
 
@@ -59,7 +60,7 @@ def _annotation(specimen: Specimen) -> dict[str, object]:
 
 
 def _category(category: Category) -> dict[str, object]:
-    ring = np.flatnonzero(category.on_contour)
+    ring = category.ring
     if len(ring) > 2:
         links = ring, np.roll(ring, -1)
     elif category.names:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -12,13 +12,13 @@ import numpy as np
 from msgspec import UNSET
 from PIL import Image
 
-from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
+from toonfit.base.arrays import Floats, Ints, Pixels, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.base.mapping import MapFn
+from toonfit.exports.category import Category
 from toonfit.exports.polygons import Part, parts_of
 from toonfit.io.images import HUGE_PIXELS, UnreadableError, read_photo
 from toonfit.io.listing import sample
-from toonfit.landmarks.model import Model
 from toonfit.progress import Progress, tracked
 from toonfit.store.corrections import Corrections, Reviewed, Verdict, was_replaced
 from toonfit.store.results import InstanceResult
@@ -27,26 +27,7 @@ from toonfit.viz.overlay import SURE
 T = TypeVar("T")
 
 JPEG_QUALITY = 95
-
-
-@dataclass(frozen=True)
-class Category:
-    """A model's label and the landmarks of it that are exported."""
-
-    index: int
-    label: str
-    names: list[str]
-    on_contour: Mask
-    mean: Points
-    flip_order: list[int] | None  # None if a landmark's mirror twin is not among them
-
-    @classmethod
-    def of(cls, index: int, model: Model, named_only: bool) -> "Category":
-        kept: list[int] = np.flatnonzero(model.named | (not named_only)).tolist()
-        twins = model.flip_order[kept].tolist()
-        flip_order = [kept.index(twin) for twin in twins] if sorted(twins) == kept else None
-        names = [model.names[landmark] for landmark in kept]
-        return cls(index, model.label, names, model.on_contour[kept], model.shape.mean[kept], flip_order)
+_TRACED_SIDE = 1024  # an outline follows the pixels of a copy of the photo about this large
 
 
 @dataclass(frozen=True)
@@ -60,7 +41,7 @@ class Specimen:
     rings: list[Points]
     landmarks: Points  # NaN where a corrected instance lacks one
     confidence: Floats
-    visibility: Ints  # as in COCO: 0 missing or beyond the frame, 1 hidden, 2 visible
+    frame: tuple[int, int]  # the photo's width and height
     predicted_class: str | None  # a classifier's answer, if one was asked
     predicted_score: float | None
 
@@ -69,6 +50,37 @@ class Specimen:
         """Its number and any predicted class, for the formats that take free fields."""
         fields = {"object": self.number, "category": self.predicted_class, "category_score": self.predicted_score}
         return {key: value for key, value in fields.items() if value is not None}
+
+    @cached_property
+    def visibility(self) -> Ints:
+        """As in COCO: 0 missing or beyond the frame, 1 hidden, 2 visible."""
+        in_frame = ((self.landmarks >= 0) & (self.landmarks <= self.frame)).all(axis=1)
+        return np.where(in_frame, np.where(self.confidence >= SURE, 2, 1), 0)
+
+    @property
+    def outline_step(self) -> float:
+        """The size of the steps that pixels leave in its outline."""
+        return max(1, max(self.frame) / _TRACED_SIDE)
+
+    @property
+    def swapped(self) -> "Specimen":
+        """The specimen to reflect, if it is mirrored: in a mirror its left points are on the right, so they swap."""
+        if not (self.mirrored and self.category.has_sides):
+            return self
+        order = self.category.partners
+        return replace(self, landmarks=self.landmarks[order], confidence=self.confidence[order]).with_curves()
+
+    def with_curves(self) -> "Specimen":
+        """Append the curves' semilandmarks to the model's own points. Each is as sure as its curve's weaker end."""
+        landmarks, confidence = [self.landmarks], [self.confidence]
+        for curve in self.category.curves:
+            ring, step = self.parts[0].outer, self.outline_step
+            points = curve.trace(ring, step, self.landmarks, self.mirrored)
+            # Where the frame cuts the object, the outline is not its edge and the arc has an unknown length.
+            whole = ((points > step / 2) & (points < np.subtract(self.frame, step / 2))).all()
+            landmarks.append(points)
+            confidence.append(np.full(curve.count, self.confidence[[curve.start, curve.end]].min() * whole))
+        return replace(self, landmarks=np.vstack(landmarks), confidence=np.concatenate(confidence))
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -127,6 +139,7 @@ class Dataset:
     counts: dict[str, int] = field(default_factory=dict)  # of objects, for each photo that is exported
     left_out: dict[str, str] = field(default_factory=dict)  # why each other photo is not
     unreadable: list[str] = field(default_factory=list)
+    unscaled: list[str] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)
     classified: bool = False  # whether any object has a predicted class
 
@@ -159,7 +172,7 @@ class Dataset:
                 name, results.photo_path(name), size, reviewed.verdict, specimens, len(reviewed.result.instances)
             )
 
-    def each(self, write: Callable[[Photo], T]) -> Iterator[tuple[Photo, T]]:
+    def each(self, write: Callable[[Photo], T], stage: str = "Exporting") -> Iterator[tuple[Photo, T]]:
         """Call `write` on every photo, on all cores. A photo whose file it cannot read is left out."""
         one_at_a_time = threading.Lock()  # so that the memory for huge photos does not grow with the cores
 
@@ -170,9 +183,7 @@ class Dataset:
             except UnreadableError as error:
                 return photo, error
 
-        for photo, outcome in tracked(
-            self.map_fn(attempt, self.photos()), self.progress, "Exporting", len(self.counts)
-        ):
+        for photo, outcome in tracked(self.map_fn(attempt, self.photos()), self.progress, stage, len(self.counts)):
             if isinstance(outcome, UnreadableError):
                 del self.counts[photo.name]
                 self.left_out[photo.name] = f"unreadable: {outcome.reason}"
@@ -224,15 +235,13 @@ class Dataset:
             raise ToonfitError(f"The results hold a {instance.label!r}, but no model of that name.")
         category = self.categories[instance.label]
         known = {mark.name: (mark.x, mark.y, mark.confidence) for mark in instance.landmarks}
-        table = np.array([known.get(name, (np.nan, np.nan, 0)) for name in category.names], np.float64).reshape(-1, 3)
-        landmarks, confidence = table[:, :2], table[:, 2]
-        in_frame = ((landmarks >= 0) & (landmarks <= size)).all(axis=1)
-        visibility = np.where(in_frame, np.where(confidence >= SURE, 2, 1), 0)
+        rows = [known.get(name, (np.nan, np.nan, 0)) for name in category.own_names]
+        table = np.array(rows, np.float64).reshape(-1, 3)
         rings: list[Points] = [np.clip(np.array(ring, np.float64), 0, size) for ring in instance.outline]
         predicted = instance.category or None, None if instance.category_score is UNSET else instance.category_score
         return Specimen(
-            category, number, instance.score, instance.mirrored, rings, landmarks, confidence, visibility, *predicted
-        )
+            category, number, instance.score, instance.mirrored, rings, table[:, :2], table[:, 2], size, *predicted
+        ).with_curves()
 
 
 def with_folders(path: Path) -> Path:

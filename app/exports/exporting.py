@@ -1,6 +1,6 @@
 """Exporting a results folder, with its corrections."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +18,15 @@ from toonfit.exports import (
     voc,
     yolo,
 )
-from toonfit.exports.dataset import Category, Dataset
-from toonfit.exports.scales import read_scales
-from toonfit.io.arguments import path_argument, real_number, whole_number
+from toonfit.exports.category import Category
+from toonfit.exports.curves import CurveRequest
+from toonfit.exports.dataset import Dataset
+from toonfit.exports.scales import set_scales
+from toonfit.io.arguments import one_or_many, path_argument, real_number, whole_number
 from toonfit.io.output_folder import published_folder
 from toonfit.io.paths import StrPath
 from toonfit.io.tables import write_table
+from toonfit.landmarks.model import Model
 from toonfit.parallel import workers
 from toonfit.progress import Progress, silent
 from toonfit.store.corrections import Corrections
@@ -58,6 +61,8 @@ class Export:
     outdated: list[str]  # photos whose corrections were not used, since the photo or the model is another now
     complete: bool  # False if the run that wrote the results did not finish
     unnamed: list[str]  # the models whose objects have no landmarks in it, since none was named
+    scales: dict[str, float]  # the length of a pixel in each photo, if it has a scale
+    unscaled: list[str]  # a message for each photo that was left out because its scale could not be measured
 
 
 def export(
@@ -67,7 +72,10 @@ def export(
     *,
     min_score: float | None = None,
     named_only: bool = False,
+    curves: str | Sequence[str] = (),
     scale: float | StrPath | None = None,
+    scale_points: str | None = None,
+    ruler: str | None = None,
     validation: float = DEFAULT_VALIDATION,
     seed: int = 0,
     jobs: int | None = None,
@@ -87,8 +95,17 @@ def export(
         Keep the objects that score at least this, and those that were reviewed. It cannot be below the run's own.
     named_only : bool
         Keep only the landmarks that a person named. The objects of a model with none have no landmarks.
+    curves : str or sequence of str
+        For "tps" and "csv": each ``"FROM:TO:COUNT"`` or ``"FROM:VIA:TO:COUNT"`` adds that many evenly spaced
+        semilandmarks along the outline, between two named landmarks.
     scale : float or path, optional
-        For "tps" and "csv": a pixel's length in real units, or a CSV with the columns image and scale.
+        For "tps" and "csv": a pixel's length in real units, or a TPS or CSV that gives one for each photo.
+    scale_points : str, optional
+        For "tps" and "csv": two named landmarks or two pixel positions, and the length between them, as in
+        ``"L1:L2:10"`` or ``"40,900:540,905:10"``.
+    ruler : str, optional
+        For "tps" and "csv": read each photo's scale from a ruler whose smallest ticks are this far apart, as in
+        ``"1mm"`` or ``"1/16in"``. A photo whose ruler is in doubt is left out, unless the file `scale` has it.
     validation : float
         For YOLO and VOC: the share of photos to hold out, from 0 to below 1.
     seed : int
@@ -114,19 +131,20 @@ def export(
     >>> import toonfit
     >>> done = toonfit.export("out", "csv", "tables", scale=0.05)
     >>> sorted(path.name for path in done.folder.glob("*.csv"))
-    ['landmarks.csv', 'left-out.csv', 'measurements.csv']
+    ['components.csv', 'landmarks.csv', 'left-out.csv', 'measurements.csv']
     """
     if not isinstance(format, str) or format not in _WRITERS:
         raise ToonfitError(f"There is no format {format!r}. Choose from: {', '.join(Format)}.")
-    if scale is not None and format not in _MEASUREMENTS:
-        raise ToonfitError(f"The format {format} is in pixels. Only {' and '.join(_MEASUREMENTS)} take a scale.")
+    requests = [CurveRequest.parse(text) for text in one_or_many(curves)]
+    if format not in _MEASUREMENTS and (requests or any(one is not None for one in (scale, scale_points, ruler))):
+        raise ToonfitError(f"Only {' and '.join(_MEASUREMENTS)} take a scale or curves. The format {format} does not.")
     seed, validation = whole_number(seed, "The seed"), real_number(validation, "The share for validation")
     if not 0 <= validation < 1:
         raise ToonfitError(f"The share for validation must be from 0 to below 1, not {validation}.")
     run = open_results(path_argument(results, "The results"))
     min_score = _checked_min_score(min_score, run)
     corrections = Corrections(run)
-    categories = [Category.of(index, model, named_only) for index, model in enumerate(corrections.models.values())]
+    categories = _categories(list(corrections.models.values()), named_only, requests)
     unnamed = [category.label for category in categories if not category.names]
     if len(unnamed) == len(categories):
         raise ToonfitError(f"The model {unnamed[0]!r} has no named landmarks. Name some with learn --landmarks.")
@@ -147,16 +165,34 @@ def export(
         )
         dataset.choose()
         _require_photos(dataset)
-        if scale is not None:
-            dataset.scales = read_scales(scale, run, dataset.counts)
+        set_scales(dataset, scale, scale_points, ruler)
+        _require_photos(dataset)
         with published_folder(path, f"{format} export") as folder:
             _WRITERS[format](dataset, folder)
             _require_photos(dataset)
             write_table(folder / LEFT_OUT_FILE, ("image", "reason"), sorted(dataset.left_out.items()))
             if format.startswith("yolo"):
                 yolo.remove_label_caches(path)
-    counts = len(dataset.counts), sum(dataset.counts.values())
-    return Export(path, *counts, dataset.left_out, dataset.unreadable, dataset.outdated, run.manifest.complete, unnamed)
+    return Export(
+        folder=path,
+        photos=len(dataset.counts),
+        objects=sum(dataset.counts.values()),
+        left_out=dataset.left_out,
+        unreadable=dataset.unreadable,
+        outdated=dataset.outdated,
+        complete=run.manifest.complete,
+        unnamed=unnamed,
+        scales=dict(dataset.scales),
+        unscaled=dataset.unscaled,
+    )
+
+
+def _categories(models: Sequence[Model], named_only: bool, requests: Sequence[CurveRequest]) -> list[Category]:
+    for request in requests:
+        if not any(set(request.through) <= set(model.named_order) for model in models):
+            names = "; ".join(f"{model.label} has {', '.join(model.named_order) or 'none'}" for model in models)
+            raise ToonfitError(f"No model has the named points of the curve {':'.join(request.through)}: {names}.")
+    return [Category.of(index, model, named_only, requests) for index, model in enumerate(models)]
 
 
 def _checked_min_score(min_score: float | None, results: Results) -> float:
@@ -172,6 +208,8 @@ def _checked_min_score(min_score: float | None, results: Results) -> float:
 
 
 def _require_photos(dataset: Dataset) -> None:
+    if dataset.unscaled and not dataset.counts:
+        raise ToonfitError(f"There is nothing to export. {dataset.unscaled[0]}")
     if dataset.unreadable and not dataset.counts:
         raise ToonfitError(f"None of the photos can be read. {dataset.unreadable[0]}")
     if not dataset.counts:

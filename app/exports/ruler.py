@@ -18,7 +18,10 @@ _INCH = 25.4
 _MILLIMETRES = {"um": 0.001, "µm": 0.001, "μm": 0.001, "mm": 1, "cm": 10, "in": _INCH, "inch": _INCH}
 _SPACING = re.compile(r"(\d{1,6}(?:[.,]\d{1,6})?|\.\d{1,6})(?:/([1-9]\d{0,3}))? ?(\w+)")
 _AGREEMENT = 0.02  # rows agree, and a row is even, to within this share
-_TICK_MM = 2  # ticks closer than this are longer than their spacing; shorter ones are the major ticks of a blurred row
+# With no second scale to check against, the ticks' length in spacings tells millimetres from a coarser decimal scale.
+_FINE_MM = 2
+_SHORTEST_FINE, _LONGEST_COARSE = 1.7, 2.5
+_COARSE_PIXELS = 12  # beside crisp ticks this far apart, millimetres would show even if these were tenths of an inch
 
 
 class RulerError(ToonfitError):
@@ -35,7 +38,7 @@ class TickSpacing:
         found = _SPACING.fullmatch(plain_text(str(text)).lower())
         if not found or found[3] not in _MILLIMETRES or not (size := float(found[1].replace(",", "."))):
             raise ToonfitError(
-                f"The ruler {text!r} must be the spacing of its smallest ticks in um, mm, cm or in, as in 1mm or 1/16in."
+                f"The ruler {text!r} must be its smallest ticks' spacing in um, mm, cm or in, as in 1mm or 1/16in."
             )
         return cls(size / int(found[2] or 1), found[3])
 
@@ -71,35 +74,45 @@ def read_ruler(pixels: Pixels, spacing: TickSpacing) -> float:
 def _is_scale(row: TickRow, rows: Sequence[TickRow], spacing: TickSpacing) -> bool:
     """Whether it is safe to take a row's ticks as `spacing` apart."""
     size = spacing.size if spacing.imperial else spacing.millimetres
-    binary = spacing.imperial and size < 1 and _is_binary(row, size)
+    binary = spacing.imperial and size < 1 and _is_binary(row.majors, size)
     if not (binary or _is_decimal(row, size)):
         return False
     others = [other for other in rows if not _agree(other.spacing, row.spacing)]
-    beside = [other for other in others if other.majors and row.is_parallel_to(other.step)]
+    beside = [other for other in others if _could_share_ruler(row, other)]
     if not all(_is_round(other, spacing.millimetres * other.spacing / row.spacing) for other in beside):
         return False
-    if any(map(_has_fives, [row, *beside])):
+    if any(5 in other.majors for other in beside) or (_has_fives(row) and beside):
         return True
     if binary and row.majors:  # the inch must be the longest tick, in a row long enough to show a longer one
-        return _agree(row.majors[-1] * size, 1) and row.count >= 3 * row.majors[-1]
-    return row.crisp and not others and (row.width > 1 or spacing.millimetres >= _TICK_MM)
+        longest = max(other.majors[-1] * other.spacing for other in (row, *beside))
+        return _agree(longest * size, row.spacing) and row.count >= 3 * row.majors[-1]
+    fine = spacing.millimetres < _FINE_MM
+    in_proportion = row.width > _SHORTEST_FINE if fine else row.width < _LONGEST_COARSE
+    if _has_fives(row):
+        return in_proportion or (fine and row.crisp and row.spacing >= _COARSE_PIXELS)
+    return in_proportion and row.crisp and not others
+
+
+def _could_share_ruler(row: TickRow, other: TickRow) -> bool:
+    """Whether another row is a graduated scale along this one. A short one may be lettering."""
+    return bool(other.majors) and row.is_parallel_to(other.step) and other.count >= 2 * MIN_TICKS
 
 
 def _is_round(row: TickRow, millimetres: float) -> bool:
     """Whether rulers are made with this spacing and these major ticks."""
     inches = millimetres / _INCH
     decimal = any(_leads_with(size, (1, 2, 2.5, 5)) and _is_decimal(row, size) for size in (millimetres, inches))
-    return decimal or _is_binary(row, inches)
+    return decimal or _is_binary(row.majors[:3], inches)  # the rarer ticks are too few to be sure of
 
 
 def _is_decimal(row: TickRow, size: float) -> bool:
     return all(_leads_with(every * size, (1, 5)) for every in row.majors)
 
 
-def _is_binary(row: TickRow, inches: float) -> bool:
+def _is_binary(majors: Sequence[int], inches: float) -> bool:
     """Whether a row halves the inch again and again."""
     parts = 2 ** round(-math.log2(inches))
-    return _agree(inches * parts, 1) and all(parts % every == 0 for every in row.majors)
+    return _agree(inches * parts, 1) and all(parts % every == 0 for every in majors)
 
 
 def _has_fives(row: TickRow) -> bool:

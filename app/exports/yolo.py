@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from toonfit.exports.dataset import Category, Dataset, Photo, Specimen, with_folders
+from toonfit.exports.category import Category
+from toonfit.exports.dataset import Dataset, Photo, Specimen, with_folders
 from toonfit.exports.naming import flat_stems
 from toonfit.exports.polygons import joined
 

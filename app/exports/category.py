@@ -1,0 +1,74 @@
+"""A model's landmarks as they are exported: the named ones in the user's order, the automatic ones, then curves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toonfit.base.arrays import Ints, Mask, Points
+from toonfit.exports.curves import Curve, CurveRequest, curves_of
+from toonfit.io.landmark_formats.semilandmarks import curves_among
+from toonfit.landmarks.keypoints.sides import mirror_partners
+from toonfit.landmarks.model import Model
+
+
+@dataclass(frozen=True)
+class Category:
+    """A model's label and the landmarks of it that are exported."""
+
+    index: int
+    label: str
+    names: list[str]
+    named: int  # how many of them, at the start, the user named
+    curves: list[Curve]  # whose semilandmarks are the last of them
+    on_contour: Mask
+    ring: Ints  # the model's own points on the contour, in their order round it
+    mean: Points
+    partners: Ints  # of each of the model's own points: the one whose name is on the other side, or itself
+    flip_order: list[int] | None  # the model's own points in a mirrored photo; None if a twin is not among them
+
+    @classmethod
+    def of(cls, index: int, model: Model, named_only: bool, requests: Sequence[CurveRequest] = ()) -> "Category":
+        automatic = [] if named_only else np.flatnonzero(~model.named).tolist()
+        kept = [*map(model.names.index, model.named_order), *automatic]
+        names, curves = [model.names[point] for point in kept], curves_of(model, requests)
+        partners, mean, contour = mirror_partners(names), model.shape.mean[kept], model.shape.mean[model.on_contour]
+        return cls(
+            index,
+            model.label,
+            [*names, *(name for curve in curves for name in curve.names)],
+            len(model.named_order),
+            curves,
+            np.append(model.on_contour[kept], np.ones(sum(curve.count for curve in curves), bool)),
+            np.array([kept.index(point) for point in sorted(kept) if model.on_contour[point]], np.int64),
+            np.vstack([mean, *(curve.trace(contour, 0, mean, mirrored=False) for curve in curves)]),
+            partners,
+            _flip_order(model.flip_order[kept].tolist(), kept, partners),
+        )
+
+    @property
+    def own_names(self) -> list[str]:
+        """The model's own points, which results hold: all but the semilandmarks of `curves`."""
+        return self.names[: len(self.partners)]
+
+    @property
+    def has_sides(self) -> bool:
+        return bool((self.partners != np.arange(len(self.partners))).any())
+
+    def sliders(self) -> Iterator[tuple[int, int, int]]:
+        """Give each semilandmark's index between its two neighbours'. The ends of a curve do not slide."""
+        index = {name: point for point, name in enumerate(self.names)}
+        taught = [[index[name] for name in names] for names in curves_among(self.names[: self.named]).values()]
+        traced = [[curve.start, *(index[name] for name in curve.names), curve.end] for curve in self.curves]
+        for path in taught + traced:
+            yield from zip(path, path[1:], path[2:], strict=False)
+
+
+def _flip_order(twins: list[int], kept: list[int], partners: Ints) -> list[int] | None:
+    """Pair points by their names where those say left and right, and the rest as the model's symmetry does."""
+    by_name = {kept[point] for point, partner in enumerate(partners) if partner != point}
+    order = [
+        kept[partner] if by_name & {point, twin} else twin
+        for point, twin, partner in zip(kept, twins, partners, strict=True)
+    ]
+    return [kept.index(twin) for twin in order] if sorted(order) == sorted(kept) else None
