@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toonfit.base.arrays import Ints, Mask, Points
-from toonfit.exports.curves import Curve, CurveRequest, curves_of
+from toonfit.exports.curves import CurveRequest, OutlineCurve, curves_of
 from toonfit.io.landmark_formats.semilandmarks import curves_among
 from toonfit.landmarks.keypoints.sides import mirror_partners
 from toonfit.landmarks.model import Model
@@ -20,7 +20,7 @@ class Category:
     label: str
     names: list[str]
     named: int  # how many of them, at the start, the user named
-    curves: list[Curve]  # whose semilandmarks are the last of them
+    curves: list[OutlineCurve]  # whose semilandmarks are the last of them
     on_contour: Mask
     ring: Ints  # the model's own points on the contour, in their order round it
     mean: Points

@@ -45,7 +45,7 @@ class CurveRequest:
 
 
 @dataclass(frozen=True)
-class Curve:
+class OutlineCurve:
     """One arc of a model's outline. Points are indices into its `named_order`, with which every export begins."""
 
     name: str
@@ -56,7 +56,7 @@ class Curve:
     witnesses: dict[int, bool]  # other named points on the outline, and whether the arc passes each
 
     @classmethod
-    def on(cls, model: Model, request: CurveRequest) -> "Curve":
+    def on(cls, model: Model, request: CurveRequest) -> "OutlineCurve":
         """Choose the arc: by way of VIA, else past fewer named points, else the shorter, else clockwise."""
         points = model.shape.mean[[model.names.index(name) for name in model.named_order]]
         positions = _Outline.of(model.shape.mean[model.on_contour], 0).positions(points)
@@ -74,7 +74,7 @@ class Curve:
     def names(self) -> list[str]:
         return [curve_point(self.name, number) for number in range(1, self.count + 1)]
 
-    def repeats(self, other: "Curve") -> bool:
+    def repeats(self, other: "OutlineCurve") -> bool:
         forwards = other.start, other.end, other.clockwise
         return (self.start, self.end, self.clockwise) in (forwards, (other.end, other.start, not other.clockwise))
 
@@ -96,9 +96,9 @@ class Curve:
         return outline.at(positions[self.start] + np.linspace(0, travel, self.count + 2)[1:-1])
 
 
-def curves_of(model: Model, requests: Sequence[CurveRequest]) -> list[Curve]:
+def curves_of(model: Model, requests: Sequence[CurveRequest]) -> list[OutlineCurve]:
     """Lay on a model each requested curve whose points it has."""
-    curves = [Curve.on(model, request) for request in requests if set(request.through) <= set(model.named_order)]
+    curves = [OutlineCurve.on(model, request) for request in requests if set(request.through) <= set(model.named_order)]
     for index, curve in enumerate(curves):
         if same := next(filter(curve.repeats, curves[:index]), None):
             raise ToonfitError(

@@ -25,7 +25,7 @@ _DERIVED = ("scaled_x", "scaled_y", "procrustes_x", "procrustes_y")
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _Aligned:
     """One specimen after generalised Procrustes analysis."""
 
     points: Points
@@ -33,7 +33,7 @@ class _Shape:
     scores: Floats  # on the principal components, in the units of `points`
 
 
-_Shapes = Mapping[tuple[str, int], _Shape]  # by photo and object number
+_AlignedByObject = Mapping[tuple[str, int], _Aligned]  # by photo and object number
 
 
 def write(dataset: Dataset, folder: Path) -> None:
@@ -45,7 +45,7 @@ def write(dataset: Dataset, folder: Path) -> None:
     write_table(folder / "components.csv", ("label", "component", "variance", "share"), components)
 
 
-def _measures(dataset: Dataset, shapes: _Shapes, components: int) -> Iterator[list[object]]:
+def _measures(dataset: Dataset, shapes: _AlignedByObject, components: int) -> Iterator[list[object]]:
     for photo in dataset.photos():
         scale = dataset.scales.get(photo.name, 1)
         for one in photo.specimens:
@@ -69,14 +69,14 @@ def _perimeter(specimen: Specimen) -> float:
     return sum(float(arc_lengths(np.asarray(ring[:, 0], np.float64))[-1]) for ring in rings)
 
 
-def _analysed(dataset: Dataset) -> tuple[_Shapes, list[list[object]]]:
+def _analysed(dataset: Dataset) -> tuple[_AlignedByObject, list[list[object]]]:
     """Align each model's specimens that lack no landmark, and find their principal components, with a row for each."""
     groups = defaultdict(list)
     for photo in dataset.photos():
         for one in photo.specimens:
             if _centroid_size(swapped := one.swapped) > 0:
                 groups[one.category.label].append(((photo.name, one.number), swapped.landmarks, one.mirrored))
-    shapes: dict[tuple[str, int], _Shape] = {}
+    shapes: dict[tuple[str, int], _Aligned] = {}
     components: list[list[object]] = []
     for label, group in groups.items():
         keys, landmarks, mirrored = zip(*group, strict=True)
@@ -84,13 +84,13 @@ def _analysed(dataset: Dataset) -> tuple[_Shapes, list[list[object]]]:
         variation = main_modes(alignment, MAX_COMPONENTS)
         deviations = np.linalg.norm(variation.modes, axis=(1, 2))
         distances = np.linalg.norm(alignment.shapes - alignment.mean, axis=(1, 2))
-        shapes.update(zip(keys, map(_Shape, alignment.shapes, distances, variation.scores * deviations), strict=True))
+        shapes.update(zip(keys, map(_Aligned, alignment.shapes, distances, variation.scores * deviations), strict=True))
         for number, (deviation, share) in enumerate(zip(deviations, variation.shares, strict=True), 1):
             components.append([label, f"pc{number}", _cell(deviation**2), _cell(share)])
     return shapes, components
 
 
-def _landmarks(dataset: Dataset, shapes: _Shapes) -> Iterator[list[object]]:
+def _landmarks(dataset: Dataset, shapes: _AlignedByObject) -> Iterator[list[object]]:
     for photo in dataset.photos():
         for one in photo.specimens:
             scaled = one.landmarks * dataset.scales.get(photo.name, math.nan)
