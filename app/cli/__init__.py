@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from toonfit.base.errors import ToonfitError
-from toonfit.cli import classify, curve, evaluate, export, main_job, regions, review, search, sketch
+from toonfit.cli import classify, curve, evaluate, export, main_job, regions, review, sample_leaves, search, sketch
 from toonfit.cli.console import warn
 
 
@@ -36,7 +36,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_toonfit)
-    for module in (main_job, review, export, evaluate, curve, regions, classify, search, sketch):
+    for module in (main_job, review, export, evaluate, curve, regions, classify, search, sketch, sample_leaves):
         module.register(app)
     return app
 
