@@ -180,6 +180,15 @@ def test_scales_are_read_also_of_pictures_without_points(tmp_path):
     }
 
 
+def test_a_point_is_not_lost_to_the_spelling_of_its_type(tmp_path):
+    text = labelme("a.png", POINTS["a.png"]).replace('"point"', '"Point "', 1)
+    assert read(tmp_path / "a.json", text)[0] == expected(NAMES)[1:]
+
+
+def test_a_point_that_no_example_has_is_named(tmp_path):
+    assert "missing on every example: L2." in read(tmp_path / "a.tps", TPS.replace("100.50000 49.50000", "-1 -1"))[1]
+
+
 def test_the_name_chooses_among_classes(tmp_path):
     text = coco({"image_id": "a.png", "category_id": 2, "keypoints": [0, 0, 2, 120, 90, 1]})
     assert read(tmp_path / "a.json", text, label="cod")[0] == expected(NAMES)
@@ -200,7 +209,7 @@ def test_curves_keep_their_points_unless_their_counts_differ(tmp_path):
     marks, notes = read(tmp_path / "a.tps", with_curves([10, 11, 30], [10, 28, 30]))
     assert (marks[0][1], notes) == ([("L1", (50, 40)), ("C1.1", (10, 10)), ("C1.2", (11, 10)), ("C1.3", (30, 10))], "")
     marks, notes = read(tmp_path / "a.tps", with_curves([10, 11, 30], [10, 11, 12, 50]))
-    assert [x for _, (x, _) in marks[1][1]] == [50, 10, 30, 50]
+    assert [[x for _, (x, _) in points] for _, points in marks] == [[50, 10, 20, 30], [50, 10, 30, 50]]
     assert "C1 to 3" in notes
 
 
@@ -235,6 +244,7 @@ def test_a_dense_curve_is_spaced_evenly_within_the_limit(tmp_path):
         ("a.json", coco({"image_id": "a.png", "category_id": 1, "keypoints": [1, 2, 2]}), "need 9 numbers"),
         ("a.json", coco().replace('"height": 90', '"height": 160'), "other proportions"),
         ("a.json", labelme("a.png", *POINTS.values()).replace('"group_id": 1', '"group_id": 0'), "Group ID"),
+        ("a.csv", TABLE.replace("snout", "snout.", 1), "Use one spelling"),
         ("a.txt", stereomorph(POINTS["a.png"])[:-30], "cut short"),
     ],
     ids=lambda value: value[:24],

@@ -182,4 +182,4 @@ def test_errors_are_turned_into_the_frame_of_the_mean_shape_despite_gaps():
 
 def test_an_ellipse_holds_its_share_of_a_gaussian():
     dots = np.random.default_rng(0).normal(size=(4000, 2)) @ [[3, 2], [0, 0.5]] + 7
-    assert _ellipse(dots).contains_points(dots, radius=0).mean() == pytest.approx(0.95, abs=0.015)
+    assert _ellipse(dots, "k").contains_points(dots, radius=0).mean() == pytest.approx(0.95, abs=0.015)

@@ -18,7 +18,6 @@ LANDMARKS_FILE, POINTS_FILE, ELLIPSES_FILE = "landmarks.csv", "points.csv", "ell
 COVERAGE = 0.95  # of a Gaussian, by its ellipse
 _MAGNIFICATIONS = (1, 2, 5, 10, 20)
 _WIDEST = 0.06  # of the length: errors are magnified until most ellipses reach this far, and no further
-_DOT_COLOUR, _ELLIPSE_COLOUR = "#0072b2", "#d55e00"
 _NAMES_SHOWN = 5
 
 
@@ -80,14 +79,15 @@ def ellipses_figure(scores: Mapping[str, LandmarkScores], compared: Mapping[str,
         clouds = [cloud[np.isfinite(cloud).all(axis=1)] for cloud in errors.swapaxes(0, 1)]
         reach = np.median([np.linalg.norm(cloud, axis=1).max(initial=0) for cloud in clouds])
         zoom = max((times for times in _MAGNIFICATIONS if times * reach <= _WIDEST), default=1)
-        for landmark, centre, cloud in zip(own.each, mean, clouds, strict=True):
+        for index, (landmark, centre, cloud) in enumerate(zip(own.each, mean, clouds, strict=True)):
             if np.isfinite(centre).all():
-                dots = centre + zoom * cloud
-                axes.plot(*dots.T, ".", color=_DOT_COLOUR, markersize=3, alpha=0.5, markeredgewidth=0)
-                axes.plot(*centre, "k+", markersize=7)
+                dots, colour = centre + zoom * cloud, f"C{index % 10}"  # matplotlib's cycle of ten
+                axes.plot(*dots.T, ".", color=colour, markersize=5, alpha=0.6, markeredgewidth=0)
+                axes.plot(*centre, "+", color=colour, markersize=9, markeredgewidth=1.5)
                 axes.annotate(landmark.name, centre, (6, 6), textcoords="offset points", fontsize=8, parse_math=False)
                 if len(dots) >= FEWEST_SPECIMENS:
-                    axes.add_patch(_ellipse(dots))
+                    axes.add_patch(_ellipse(dots, colour))
+                    axes.plot(*np.transpose([centre, dots.mean(axis=0)]), color=colour, linewidth=0.7)  # the bias
         found = f"{sum(one.found for one in own.objects):,} found of {counted(len(own.objects), 'object')}"
         magnified = f", magnified {zoom} times" if zoom > 1 else ""
         key = (
@@ -102,11 +102,11 @@ def ellipses_figure(scores: Mapping[str, LandmarkScores], compared: Mapping[str,
     return figure
 
 
-def _ellipse(dots: Floats) -> Ellipse:
+def _ellipse(dots: Floats, colour: str) -> Ellipse:
     variances, directions = np.linalg.eigh(np.cov(dots.T))
     minor, major = 2 * np.sqrt(-2 * np.log(1 - COVERAGE) * variances.clip(0))  # chi-squared, two degrees of freedom
     angle = np.degrees(np.arctan2(directions[1, 1], directions[0, 1]))
-    return Ellipse(tuple(dots.mean(axis=0)), major, minor, angle=angle, fill=False, color=_ELLIPSE_COLOUR, zorder=3)
+    return Ellipse(tuple(dots.mean(axis=0)), major, minor, angle=angle, fill=False, color=colour, zorder=3)
 
 
 def _rounded(*values: float | None) -> list[object]:

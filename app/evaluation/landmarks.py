@@ -12,7 +12,7 @@ from toonfit.base.arrays import Floats, Mask
 from toonfit.base.errors import ToonfitError
 from toonfit.evaluation.records import LandmarkError, LandmarkScores, ObjectErrors
 from toonfit.io.landmark_formats import MarkedObject, MarkedPicture, Position
-from toonfit.io.landmark_formats.semilandmarks import curves_among, with_semilandmarks
+from toonfit.io.landmark_formats.semilandmarks import curves_among, curves_to_resample, with_semilandmarks
 from toonfit.store.results import InstanceResult, Results
 from toonfit.transfer.experiments import landmark_errors
 
@@ -38,6 +38,7 @@ class LandmarkScorer:
     names: Mapping[str, str]  # the model's name for each of the truth's that is scored
     unscored: list[str]  # the truth's other names
     curves: Mapping[str, int]  # the number of points that the model has on each curve
+    resampled: list[str]  # the curves on which the truth has another number
 
     @classmethod
     def of(cls, truth: Sequence[MarkedObject], names: Sequence[str], named: Sequence[str]) -> "LandmarkScorer":
@@ -47,7 +48,8 @@ class LandmarkScorer:
         """
         curves = {curve: len(points) for curve, points in curves_among(named).items()}
         curves = {curve: count for curve, count in curves.items() if any(curve in one.curves for one in truth)}
-        each = [with_semilandmarks(one, curves) for one in truth]
+        resampled = curves_to_resample(truth, curves)
+        each = [with_semilandmarks(one, curves, resampled) for one in truth]
         listed = list(dict.fromkeys(name for points in each for name in points))
         spellings = {name.casefold(): name for name in names if name not in listed} | {name: name for name in names}
         paired = {name: own for name in listed if (own := spellings.get(name) or spellings.get(name.casefold()))}
@@ -60,13 +62,14 @@ class LandmarkScorer:
             {name: own for name, own in paired.items() if name in marked},
             [*(name for name in listed if name in marked and name not in paired), *strange],
             curves,
+            resampled,
         )
 
     def compare(self, image: str, truth: Sequence[MarkedObject], found: Sequence[NamedPoints]) -> list[Comparison]:
         """Pair a photo's true objects with its instances. One without a length or a scored point is left out."""
         kept = []
         for number, one in enumerate(truth, 1):
-            points = with_semilandmarks(one, self.curves)
+            points = with_semilandmarks(one, self.curves, self.resampled)
             true, length = _array(points, self.names), landmark_errors.length_of(_array(points, points))
             if length and np.isfinite(true).any():
                 kept.append((number, length, true))

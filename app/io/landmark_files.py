@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.io.images import read_drawing
 from toonfit.io.inputs import Named
 from toonfit.io.landmark_formats import LandmarkFile, MarkedObject, MarkedPicture, open_landmarks
-from toonfit.io.landmark_formats.semilandmarks import curve_counts, with_semilandmarks
+from toonfit.io.landmark_formats.semilandmarks import curve_counts, curves_to_resample, with_semilandmarks
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.model import MAX_NAMED
 from toonfit.landmarks.shape.named_points import Marks as Marks
@@ -38,11 +39,13 @@ def read_marks(source: StrPath | Marks, drawings: Named, notify: Notify = log_no
         several = f"several objects on {counted(len(crowded), 'example')}, such as {crowded[0]}"
         notify(Note(f"{file.origin} marks {several}. The largest on each was taken."))
     _check_spellings(chosen)
-    counts = _curve_counts(chosen.values(), file.origin, notify)
-    return {
-        name: {key: point for key, point in with_semilandmarks(one, counts).items() if point is not None}
-        for name, one in chosen.items()
-    }
+    counts, resampled = _curve_counts(chosen.values(), file.origin, notify)
+    each = {name: with_semilandmarks(one, counts, resampled) for name, one in chosen.items()}
+    marks = {name: {key: point for key, point in own.items() if point is not None} for name, own in each.items()}
+    listed, present = dict.fromkeys(chain.from_iterable(each.values())), set(chain.from_iterable(marks.values()))
+    if absent := [key for key in listed if key not in present]:
+        notify(Note(f"The model will lack the points that are missing on every example: {', '.join(absent)}."))
+    return marks
 
 
 def _paired(file: LandmarkFile, drawings: Named, notify: Notify) -> dict[str, MarkedPicture]:
@@ -72,26 +75,22 @@ def _of_class(objects: list[MarkedObject], wanted: str | None, picture: str) -> 
     return objects
 
 
-def _curve_counts(objects: Collection[MarkedObject], origin: str, notify: Notify) -> dict[str, int]:
-    """Fit the curves' points into what the landmarks leave of the limit."""
+def _curve_counts(objects: Collection[MarkedObject], origin: str, notify: Notify) -> tuple[dict[str, int], list[str]]:
+    """Fit the curves' points into what the landmarks leave of the limit. Returns their counts, and which to resample."""
     fixed = len({name for one in objects for name, point in one.points.items() if point is not None})
     counts = curve_counts(objects, MAX_NAMED - fixed)
     if (total := fixed + sum(counts.values())) > MAX_NAMED:
         curves = f", with {counted(len(counts), 'curve')} cut to the fewest" if counts else ""
         raise ToonfitError(f"{origin} names {total:,} points{curves}, over the limit of {MAX_NAMED}.")
-    changed = [
-        f"{name} to {count}"
-        for name, count in counts.items()
-        if any(len(one.curves.get(name, ())) not in (0, count) for one in objects)
-    ]
-    if changed:
+    if resampled := curves_to_resample(objects, counts):
+        changes = ", ".join(f"{name} to {counts[name]}" for name in resampled)
         reason = f"Each needs one count on all examples, and a model has at most {MAX_NAMED} named points."
-        notify(Note(f"Curves were resampled to evenly spaced points: {', '.join(changed)}. {reason}"))
-    return counts
+        notify(Note(f"Curves were resampled to evenly spaced points: {changes}. {reason}"))
+    return counts, resampled
 
 
 def _check_spellings(objects: Mapping[str, MarkedObject]) -> None:
-    """Refuse names that differ only in case, unless one picture has both and so shows them to be two points."""
+    """Refuse names that differ only in case or a full stop, unless one picture has both: then they are two points."""
     pictures: dict[str, set[str]] = defaultdict(set)
     for picture, one in objects.items():
         for name in one.points:
@@ -99,7 +98,7 @@ def _check_spellings(objects: Mapping[str, MarkedObject]) -> None:
     spellings: dict[str, str] = {}
     for one in objects.values():
         for name in one.points:
-            first = spellings.setdefault(name.casefold(), name)
+            first = spellings.setdefault(name.casefold().rstrip("."), name)
             if not pictures[first] & pictures[name]:
                 raise ToonfitError(
                     f"{one.place_of(name)}: {name!r} is spelled {first!r} on another picture. Use one spelling."

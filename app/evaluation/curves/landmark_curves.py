@@ -184,4 +184,5 @@ def _true_points(
 
 def _renamed(one: MarkedObject, scorer: LandmarkScorer) -> NamedPoints:
     """Give a second person's points as if the model had found them."""
-    return {scorer.names.get(name, name): point for name, point in with_semilandmarks(one, scorer.curves).items()}
+    points = with_semilandmarks(one, scorer.curves, scorer.resampled)
+    return {scorer.names.get(name, name): point for name, point in points.items()}

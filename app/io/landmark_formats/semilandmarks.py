@@ -1,7 +1,7 @@
 """Turning curves into named points. The third point of the curve C1 is named C1.3."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -41,19 +41,30 @@ def curve_counts(objects: Iterable[MarkedObject], room: int) -> dict[str, int]:
     return {name: min(count, cap) for name, count in counts.items()}
 
 
-def with_semilandmarks(one: MarkedObject, counts: Mapping[str, int]) -> dict[str, Position | None]:
+def curves_to_resample(objects: Collection[MarkedObject], counts: Mapping[str, int]) -> list[str]:
+    """Name the curves that have another count on some object. All objects resample those, so that points correspond."""
+    return [
+        name
+        for name, count in counts.items()
+        if any(len(one.curves.get(name, ())) not in (0, count) for one in objects)
+    ]
+
+
+def with_semilandmarks(
+    one: MarkedObject, counts: Mapping[str, int], resampled: Collection[str]
+) -> dict[str, Position | None]:
     """Give an object's landmarks, and then the points of the curves in `counts`."""
     points = dict(one.points)
     for name, count in counts.items():
-        for number, point in enumerate(_resampled(one.curves.get(name, ()), count), 1):
+        curve = one.curves.get(name, ())
+        kept = len(curve) == count and name not in resampled
+        for number, point in enumerate(curve if kept else _resampled(curve, count), 1):
             points.setdefault(curve_point(name, number), point)
     return points
 
 
 def _resampled(curve: Sequence[Position | None], count: int) -> Sequence[Position | None]:
-    """Keep a curve that has `count` points, and space that many evenly along any other. One with a gap is missing."""
-    if len(curve) == count:
-        return curve
+    """Space points evenly along a curve. One with a gap is missing as a whole."""
     if not curve or None in curve:
         return [None] * count
     points = np.array(curve)

@@ -11,6 +11,7 @@ from PIL import Image
 
 from toonfit.base.arrays import Mask
 from toonfit.io.coordinates import Coordinate, Side
+from toonfit.io.tables import plain_text
 from toonfit.io.truth.objects import Entry, Raster, TrueObject, decode
 
 _CROWD = "__ignore__"  # LabelMe's own convention
@@ -23,6 +24,9 @@ class _Shape(msgspec.Struct):
     shape_type: str | None = None  # old files have only polygons, and do not say so
     group_id: int | None = None
     mask: bytes | None = None  # a PNG that fills the box between the two points
+
+    def __post_init__(self) -> None:
+        self.shape_type = self.shape_type and plain_text(self.shape_type).lower()
 
 
 class LabelMe(msgspec.Struct, rename="camel"):
