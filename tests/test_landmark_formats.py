@@ -189,6 +189,14 @@ def test_a_point_that_no_example_has_is_named(tmp_path):
     assert "missing on every example: L2." in read(tmp_path / "a.tps", TPS.replace("100.50000 49.50000", "-1 -1"))[1]
 
 
+def test_a_key_names_the_points_of_a_tps(tmp_path):
+    (tmp_path / "a.key.csv").write_text("number,landmark\n3,fin\n1,snout\n2,tail tip\n")
+    assert read(tmp_path / "a.tps", TPS)[0] == expected(NAMES)
+    (tmp_path / "a.key.csv").write_text("number,landmark\n1,snout\n")
+    with pytest.raises(ToonfitError, match="the key beside it has 1"):
+        read(tmp_path / "a.tps")
+
+
 def test_the_name_chooses_among_classes(tmp_path):
     text = coco({"image_id": "a.png", "category_id": 2, "keypoints": [0, 0, 2, 120, 90, 1]})
     assert read(tmp_path / "a.json", text, label="cod")[0] == expected(NAMES)
@@ -236,6 +244,7 @@ def test_a_dense_curve_is_spaced_evenly_within_the_limit(tmp_path):
         ("a.tps", "LM=3\n0.3 1.6\n1.5 1.2\n0.8 0.2\nID=a", "before scaling"),
         ("a.tps", "LM=1\n5 5\nIMAGE=other.png", "not one of the"),
         ("a.tps", with_curves([1, 2], [1, 2]).replace("CURVES=1", "CURVES=2"), "but 1 follow"),
+        ("a.tps", TPS.replace("ID=1", "COMMENT=reflected left to right; left and right points swapped"), "as-photo"),
         ("a.tps", "1 2\n3 4", "no LM= line"),
         ("a.xml", DLIB[:-30], "not dlib's XML"),
         ("a.xml", '<!DOCTYPE d [<!ENTITY e "e">]><dataset>&e;</dataset>', "not dlib's XML"),

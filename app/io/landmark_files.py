@@ -76,7 +76,7 @@ def _of_class(objects: list[MarkedObject], wanted: str | None, picture: str) -> 
 
 
 def _curve_counts(objects: Collection[MarkedObject], origin: str, notify: Notify) -> tuple[dict[str, int], list[str]]:
-    """Fit the curves' points into what the landmarks leave of the limit. Returns their counts, and which to resample."""
+    """Fit the curves into what the landmarks leave of the limit. Returns their counts, and which to resample."""
     fixed = len({name for one in objects for name, point in one.points.items() if point is not None})
     counts = curve_counts(objects, MAX_NAMED - fixed)
     if (total := fixed + sum(counts.values())) > MAX_NAMED:

@@ -27,6 +27,7 @@ class MarkedObject:
     curves: Mapping[str, tuple[Position | None, ...]] = field(default_factory=dict)
     label: str | None = None  # its class, where the file names one
     reflected: bool = False  # x runs from the right edge, as for a mirrored specimen in our TPS export
+    swapped: bool = False  # and its left and right points have changed places
     place: str = field(default="", compare=False)  # the file and line, to start a message with
     lines: Mapping[str, str] = field(default_factory=dict, compare=False)  # the same for each point, in a table
 
@@ -55,6 +56,11 @@ class MarkedPicture:
         return [self._converted(one, width, height) for one in self.objects]
 
     def _converted(self, one: MarkedObject, width: int, height: int) -> MarkedObject:
+        if one.swapped:
+            raise ToonfitError(
+                f"{one.place}: this specimen's left and right points were swapped for analysis. "
+                "Give the file of the same name in as-photographed."
+            )
         # LabelMe cannot open an SVG, so its user marks a PNG copy, which may have any size.
         across, down = (width / self.size[0], height / self.size[1]) if self.size else (1, 1)
         if not math.isclose(across, down, rel_tol=EDGE_TOLERANCE):

@@ -6,10 +6,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toonfit.base.errors import ToonfitError
-from toonfit.io.landmark_formats.records import MarkedObject, MarkedPicture, Position, marked, position_of, scale_of
+from toonfit.io.landmark_formats.records import (
+    MarkedObject,
+    MarkedPicture,
+    Position,
+    marked,
+    named_points,
+    position_of,
+    scale_of,
+)
+from toonfit.io.tables import read_table
 
 SIGNATURE = re.compile(r'^[ \t"]*LM3?[ \t]*=', re.IGNORECASE | re.MULTILINE)
 REFLECTED = "reflected left to right"  # the comment on a specimen that our export turned back
+SWAPPED = "left and right points swapped"  # and what it adds if the model has such names
 
 _KEY = re.compile(r"([A-Za-z]\w*)\s*=(.*)")
 _WITHOUT_DATA = ("IMAGE", "ID", "SCALE", "CURVES", "OUTLINES")
@@ -53,8 +63,9 @@ def read(text: str, path: Path) -> list[MarkedPicture]:
         elif one.key in _WITHOUT_DATA:
             raise ToonfitError(f"{one.place}: {one.key}= comes before LM=, which must start each specimen.")
     pictures: dict[str, MarkedPicture] = {}
+    names = _names_in_key(path.with_suffix(".key.csv"))
     for record in records:
-        picture = _picture(record)
+        picture = _picture(record, names)
         if earlier := pictures.get(picture.name):
             if earlier.scale and picture.scale and earlier.scale != picture.scale:
                 raise ToonfitError(f"{record[0].place}: {picture.name} has two different scales.")
@@ -92,7 +103,13 @@ def _fields(text: str, path: Path) -> Iterator[_Field]:
         yield current
 
 
-def _picture(record: list[_Field]) -> MarkedPicture:
+def _names_in_key(path: Path) -> list[str]:
+    """Read the landmarks' names from the key that our export puts beside a TPS, if there is one."""
+    rows = read_table(path, ("number", "landmark")) if path.is_file() else []
+    return [row.text("landmark") for row in sorted(rows, key=lambda row: row.number("number"))]
+
+
+def _picture(record: list[_Field], names: list[str]) -> MarkedPicture:
     start = record[0]
     single: dict[str, _Field] = {}
     curves: dict[str, tuple[Position | None, ...]] = {}
@@ -109,11 +126,15 @@ def _picture(record: list[_Field]) -> MarkedPicture:
             curves[f"C{len(curves) + 1}"] = tuple(one.positions())
     if (declared := single.get("CURVES")) and declared.count() != len(curves):
         raise ToonfitError(f"{declared.place}: CURVES={declared.value}, but {len(curves)} follow.")
-    points = {f"L{number}": point for number, point in enumerate(start.positions(), 1)}
+    if (positions := start.positions()) and len(names) not in (0, len(positions)):
+        raise ToonfitError(
+            f"{start.place}: there are {len(positions)} landmarks, but the key beside it has {len(names)}."
+        )
+    points = named_points(((names[n] if names else f"L{n + 1}", one) for n, one in enumerate(positions)), start.place)
     name = next((single[key].value for key in ("IMAGE", "ID") if key in single and single[key].value), None)
     if name is None:
         raise ToonfitError(f"{start.place}: this specimen has no IMAGE= or ID= to say which picture it is on.")
-    reflected = any(one.key == "COMMENT" and one.value.startswith(REFLECTED) for one in record)
+    comment = next((one.value for one in record if one.key == "COMMENT" and one.value.startswith(REFLECTED)), "")
     scale = scale_of(single["SCALE"].value, single["SCALE"].place) if "SCALE" in single else None
-    specimen = MarkedObject(points, curves, reflected=reflected, place=start.place)
+    specimen = MarkedObject(points, curves, reflected=bool(comment), swapped=SWAPPED in comment, place=start.place)
     return MarkedPicture(name, marked([specimen]), scale, y_up=True)
