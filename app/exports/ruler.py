@@ -17,6 +17,7 @@ from toonfit.io.tables import plain_text
 _INCH = 25.4
 _MILLIMETRES = {"um": 0.001, "µm": 0.001, "μm": 0.001, "mm": 1, "cm": 10, "in": _INCH, "inch": _INCH}
 _SPACING = re.compile(r"(\d{1,6}(?:[.,]\d{1,6})?|\.\d{1,6})(?:/([1-9]\d{0,3}))? ?(\w+)")
+_MANY = 2 * MIN_TICKS  # a shorter row may be bristles or lettering, with longer ones in the right places by chance
 _AGREEMENT = 0.02  # rows agree, and a row is even, to within this share
 # With no second scale to check against, the ticks' length in spacings tells millimetres from a coarser decimal scale.
 _FINE_MM = 2
@@ -75,7 +76,7 @@ def _is_scale(row: TickRow, rows: Sequence[TickRow], spacing: TickSpacing) -> bo
     """Whether it is safe to take a row's ticks as `spacing` apart."""
     size = spacing.size if spacing.imperial else spacing.millimetres
     binary = spacing.imperial and size < 1 and _is_binary(row.majors, size)
-    if not (binary or _is_decimal(row, size)):
+    if not (binary or _is_decimal(row, size)) or not (row.crisp or row.count >= _MANY):
         return False
     others = [other for other in rows if not _agree(other.spacing, row.spacing)]
     beside = [other for other in others if _could_share_ruler(row, other)]
@@ -94,8 +95,8 @@ def _is_scale(row: TickRow, rows: Sequence[TickRow], spacing: TickSpacing) -> bo
 
 
 def _could_share_ruler(row: TickRow, other: TickRow) -> bool:
-    """Whether another row is a graduated scale along this one. A short one may be lettering."""
-    return bool(other.majors) and row.is_parallel_to(other.step) and other.count >= 2 * MIN_TICKS
+    """Whether another row is a graduated scale along this one."""
+    return bool(other.majors) and row.is_parallel_to(other.step) and other.count >= _MANY
 
 
 def _is_round(row: TickRow, millimetres: float) -> bool:

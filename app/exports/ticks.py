@@ -16,6 +16,7 @@ from toonfit.base.arrays import Floats, Pixels
 
 MIN_TICKS = 10
 _TILE = 48
+_WARP_LIMIT = 32767  # OpenCV cannot resample a picture with a side this long
 _PERIODS = 2.6, 7.0  # pixels, sought at each level of the pyramid: over an octave, from just above aliasing
 _PROPOSALS = 24  # followed at each level
 _ROUGH = 0.12  # how far a proposal's spacing may be off: about one bin of a tile's spectrum
@@ -57,17 +58,18 @@ class TickRow:
 def find_tick_rows(pixels: Pixels) -> list[TickRow]:
     """Find each row of at least `MIN_TICKS` ticks, finest first. A row's major ticks do not count as another row."""
     levels = [np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)]
-    while min(levels[-1].shape) >= 2 * _TILE:
+    while min(levels[-1].shape) >= 2 * _TILE or max(levels[-1].shape) >= _WARP_LIMIT:
         levels.append(np.asarray(cv2.pyrDown(levels[-1]), np.uint8))
+    first = sum(max(grey.shape) >= _WARP_LIMIT for grey in levels[:-1])
     rows: list[TickRow] = []
-    for level, grey in enumerate(levels):
+    for level, grey in enumerate(levels[first:], first):
         tried: list[TickRow] = []
         for seed in _proposals(grey, 2**level):
             if len(tried) == _PROPOSALS:
                 break
             if any(_repeats(seed, row) for row in tried) or any(_is_part_of(seed, row) for row in rows):
                 continue
-            sharper = max(level - 1, 0)  # the pyramid has dimmed the ticks at this level
+            sharper = max(level - 1, first)  # the pyramid has dimmed the ticks at this level
             followed = _follow(levels[sharper], 2**sharper, seed)
             tried.append(followed or seed)
             if followed and (row := _measure(levels[sharper], 2**sharper, followed)):
@@ -149,7 +151,7 @@ def _follow(grey: Pixels, zoom: int, row: TickRow) -> TickRow | None:
             return None
         width = np.median(widths[widths > 0])
         columns = np.flatnonzero(widths)
-        regular = np.flatnonzero(abs(widths - width) <= 0.25 * width + 1)  # no digit or major tick widens it there
+        regular = columns[abs(widths[columns] - width) <= 0.25 * width + 1]  # no digit or major tick widens it there
         if len(regular) < MIN_TICKS / 2:
             return None
         tilt, height = np.polyfit(regular, (np.arange(len(band)) @ band)[regular] / widths[regular], 1)
