@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from toonfit.base.arrays import Ints, Mask, Pixels, Points
+from toonfit.base.arrays import Affine, Ints, Mask, Pixels, Points
 from toonfit.base.geometry import fill
 
 
@@ -53,6 +53,10 @@ class Crop:
         """Undo `to_grid`."""
         moved: Points = points * (self.size / shape[1::-1]) + self.start
         return moved
+
+    def affine(self, shape: tuple[int, ...]) -> Affine:
+        """Give `to_photo` as a matrix."""
+        return np.column_stack([np.diag(self.size / shape[1::-1]), self.start])
 
     def fill(self, rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:
         """Rasterize rings in the photo's coordinates on a grid of this shape."""

@@ -1,12 +1,15 @@
 """Promptable segmentation of a part of a photo: points or a box in, masks out."""
 
+import threading
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from toonfit.base.arrays import Floats, Pixels, Points
+from toonfit.base.arrays import Floats, Mask, Pixels, Points
+from toonfit.base.morphology import pieces
 from toonfit.features.crops import Crop
 from toonfit.features.sam2 import TILE, ImageEmbedding, Sam2
 from toonfit.features.sam2_decoder import BOX_END, BOX_START, INSIDE, OUTSIDE
@@ -14,7 +17,8 @@ from toonfit.features.sam2_decoder import BOX_END, BOX_START, INSIDE, OUTSIDE
 ZOOM = 2.5  # the network's pixels to one of the photo's: its masks have a quarter of its resolution
 TILES = (2, 20)  # the least, since it sees little in less, and the most, which is about the size it was trained at
 
-_NO_POINTS = np.zeros((0, 2))
+SPECK = 0.01  # of a mask's largest piece
+NO_POINTS = np.zeros((0, 2))
 
 
 def tiles_for(crop: Crop) -> float:
@@ -38,9 +42,9 @@ class EncodedCrop:
     def segment(
         self,
         *,
-        inside: Points = _NO_POINTS,
-        outside: Points = _NO_POINTS,
-        box: Points = _NO_POINTS,
+        inside: Points = NO_POINTS,
+        outside: Points = NO_POINTS,
+        box: Points = NO_POINTS,
         mask: Floats | None = None,
     ) -> tuple[Floats, Floats]:
         """Segment the object that a prompt points at. Returns four answers' logits and their predicted IoU.
@@ -50,6 +54,16 @@ class EncodedCrop:
         labels = [BOX_START, BOX_END][: len(box)] + [INSIDE] * len(inside) + [OUTSIDE] * len(outside)
         points = (np.vstack([box, inside, outside]) - self.crop.start) / self.crop.size
         return self.network.decode(self.embedding, points, np.array(labels), mask)
+
+    def improve(self, logits: Floats) -> Floats:
+        """Segment again from a mask and its box, which clears speckle and steps. Returns four answers' logits."""
+        return self.segment(box=self.box_of(logits > 0), mask=logits)[0]
+
+    def box_of(self, mask: Mask) -> Points:
+        """Box a mask's pieces, but for specks, in the photo's pixels."""
+        labels, areas = pieces(mask)
+        x, y, width, height = cv2.boundingRect((areas > SPECK * areas.max())[labels].astype(np.uint8))
+        return self.crop.to_photo(np.array([[x, y], [x + width, y + height]], float), self.shape)
 
 
 class EdgeTracer:
@@ -67,7 +81,10 @@ class EdgeTracer:
         return EncodedCrop(crop, self._network, self._network.encode(crop.cut(image, (rows * TILE, columns * TILE))))
 
 
-@cache
 def open_tracer(weights: Path | None = None) -> EdgeTracer:
     """Open the tracer once in each process. `weights` is a folder with the network's file, in place of the hub."""
-    return EdgeTracer(weights)
+    with _opening:
+        return _cached_tracer(weights)
+
+
+_opening, _cached_tracer = threading.Lock(), cache(EdgeTracer)

@@ -41,8 +41,12 @@ class Window:
         """The affine map to the image from a crop of the window with `per_cell` pixels on a cell's side."""
         return compose(self.to_image, scaling(1 / per_cell, 1 / per_cell))
 
-    def cut(self, image: Pixels, per_cell: int = CELL, beyond: tuple[int, ...] = (0,)) -> Pixels:
-        """Resample an 8-bit image into the window, with the colour `beyond` outside the image."""
+    @property
+    def mirrored(self) -> bool:
+        return bool(np.linalg.det(self.to_image[:, :2]) < 0)
+
+    def cut(self, image: Pixels, per_cell: int = CELL, beyond: tuple[int, ...] | None = (0,)) -> Pixels:
+        """Resample an 8-bit image into the window. Outside the image is the colour `beyond`, or else its edge."""
         to_image = self.finer(per_cell)
         shrink = np.sqrt(abs(np.linalg.det(to_image[:, :2])))
         if shrink > 1.3:  # warping does not average, so fine texture would alias
@@ -52,7 +56,8 @@ class Window:
             to_image = compose(scaling(size[0] / width, size[1] / height), to_image)
         size = self.columns * per_cell, self.rows * per_cell
         picture = warp(image, to_image, size)
-        picture[~self.inside(to_image, image.shape, size)] = beyond
+        if beyond is not None:
+            picture[~self.inside(to_image, image.shape, size)] = beyond
         return picture
 
     @staticmethod

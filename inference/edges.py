@@ -1,10 +1,8 @@
 """The last step of an outline: the registered instance prompts the edge tracer, and chooses among its answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
-import cv2
 import numpy as np
 
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
@@ -14,9 +12,7 @@ from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import TILES, EdgeTracer, EncodedCrop, tiles_for
 from toonfit.inference.band import refine_outline
 from toonfit.inference.instance import Instance
-from toonfit.inference.snapping import snap
 from toonfit.inference.thin_parts import with_thin_parts
-from toonfit.landmarks.model import Model
 
 MARGIN = 0.12  # round an instance, as a share of its size
 WIDER_MARGIN = 0.3  # for a second pass, where the object ran off the first
@@ -30,27 +26,23 @@ KEPT_SHARE = 0.9  # of the mask, that an answer which extends it must hold
 SURE = 0.8  # the tracer's predicted IoU that it needs
 ROUGH_CELLS = 150 * 150  # a close-up's mask is good to about one of these
 
-Foreground = Callable[[Points], Floats]  # a model's foreground template at points of the photo
+Foreground = Callable[[Instance, Points], Floats]  # the foreground template of its model, at points of the photo
 
 
 def trace_edges(
-    image: Pixels,
-    instances: Sequence[Instance],
-    models: Sequence[Model],
-    foregrounds: Sequence[Foreground],
-    tracer: EdgeTracer | None,
-) -> list[Instance]:
-    """Outline instances again on the photo's own pixels, and move their contour landmarks onto the new outlines.
+    image: Pixels, instances: Sequence[Instance], foreground: Foreground, tracer: EdgeTracer | None
+) -> list[Sequence[Points]]:
+    """Outline instances again on the photo's own pixels. Returns each one's rings, the largest first.
 
     Without a tracer, the registered masks are only refined in a band round their borders.
     """
     crops = [Crop.around(np.vstack(instance.outline), MARGIN, image.shape) for instance in instances]
-    masks = _segment_all(image, instances, crops, foregrounds, tracer) if tracer else {}
-    traced = []
+    masks = _segment_all(image, instances, crops, foreground, tracer) if tracer else {}
+    traced: list[Sequence[Points]] = []
     for index, (instance, crop) in enumerate(zip(instances, crops, strict=True)):
         rough = signed_distance(crop.fill(instance.outline, crop.grid(ROUGH_CELLS)))
         outline = _outline_from(image, *masks.get(index, (crop, rough)))
-        traced.append(_with_outline(instance, outline or instance.outline, models[instance.model], image.shape))
+        traced.append(outline or instance.outline)
     return traced
 
 
@@ -58,7 +50,7 @@ def _segment_all(
     image: Pixels,
     instances: Sequence[Instance],
     crops: Sequence[Crop],
-    foregrounds: Sequence[Foreground],
+    foreground: Foreground,
     tracer: EdgeTracer,
 ) -> dict[int, tuple[Crop, Floats]]:
     """Get the tracer's logits and their crop for each instance, by its index, unless it sees another object there."""
@@ -67,11 +59,11 @@ def _segment_all(
         encoded = tracer.encode(image, crop)
         for index in members:
             instance, others = instances[index], [*instances[:index], *instances[index + 1 :]]
-            segment = partial(_segment, instance=instance, others=others, foreground=foregrounds[instance.model])
+            segment = partial(_segment, instance=instance, others=others, foreground=partial(foreground, instance))
             if (logits := segment(encoded)) is None:
                 continue
             masks[index] = crop, logits
-            box = crop.to_photo(_box_of(logits > 0), logits.shape)
+            box = encoded.box_of(logits > 0)
             wider = Crop.around(box, WIDER_MARGIN, image.shape)
             cut_off = np.isclose(box, [crop.start, crop.stop]) & (
                 [crop.start, crop.stop] != np.array([wider.start, wider.stop])
@@ -95,7 +87,7 @@ def share_passes(crops: Sequence[Crop]) -> list[tuple[Crop, list[int]]]:
 
 
 def _segment(
-    encoded: EncodedCrop, instance: Instance, others: Sequence[Instance], foreground: Foreground
+    encoded: EncodedCrop, instance: Instance, others: Sequence[Instance], foreground: Callable[[Points], Floats]
 ) -> Floats | None:
     """Prompt with the registered mask and then with the best answer. None if no answer is of this object."""
     crop, shape = encoded.crop, encoded.shape
@@ -108,7 +100,7 @@ def _segment(
         signed_distance(registered) * PROMPT_SLOPE / np.sqrt(registered.sum()), -PROMPT_LIMIT, PROMPT_LIMIT
     )
     for _ in range(PROMPT_ROUNDS):
-        answers, _ = encoded.segment(box=crop.to_photo(_box_of(logits > 0), shape), mask=logits)
+        answers = encoded.improve(logits)
         agreements = [iou(fill_holes(answer > 0), solid) for answer in answers]
         if max(agreements) < LEAST_AGREEMENT:
             return None
@@ -118,7 +110,9 @@ def _segment(
     return np.where(touching[labels] | (labels == 0), logits, -PROMPT_LIMIT).astype(np.float32)
 
 
-def _extended(encoded: EncodedCrop, registered: Mask, others: Sequence[Instance], foreground: Foreground) -> Mask:
+def _extended(
+    encoded: EncodedCrop, registered: Mask, others: Sequence[Instance], foreground: Callable[[Points], Floats]
+) -> Mask:
     """Add what no example showed, such as the far end of an object seen from a corner.
 
     Points alone let the tracer say where the object ends. What it adds must look like the class, and be no other's.
@@ -150,23 +144,7 @@ def _spread_inside(mask: Mask) -> Points:
     return np.array(chosen)
 
 
-def _box_of(mask: Mask) -> Points:
-    """Box a mask's pieces, but for specks."""
-    labels, areas = pieces(mask)
-    x, y, width, height = cv2.boundingRect((areas > areas.max() / 100)[labels].astype(np.uint8))
-    return np.array([[x, y], [x + width, y + height]], float)
-
-
 def _outline_from(image: Pixels, crop: Crop, logits: Floats) -> list[Points]:
     outline = refine_outline(image, crop, logits)
     fuller = with_thin_parts(image, outline, crop.size[1] / len(logits)) if outline else None
     return refine_outline(image, *fuller) if fuller else outline
-
-
-def _with_outline(instance: Instance, outline: Sequence[Points], model: Model, shape: tuple[int, ...]) -> Instance:
-    """Snap the contour landmarks to a new outline. Those beyond the photo, which have no confidence, stay."""
-    points, contour = instance.landmarks.copy(), model.on_contour
-    beyond = ((points < 0) | (points > shape[1::-1])).any(axis=1) & (instance.confidence == 0)
-    snapped = snap(points[contour], instance.confidence[contour], outline[0], instance.mirrored)
-    points[contour & ~beyond] = snapped[~beyond[contour]]
-    return replace(instance, outline=tuple(outline), landmarks=points)

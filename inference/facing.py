@@ -22,7 +22,7 @@ def best_facing(fits: Sequence[Registration], model: Model) -> Registration:
     """
     best = max(fits, key=lambda fit: fit.score)
     others = [fit for fit in fits if fit.pose.mirrored != best.pose.mirrored and fit.score > IN_DOUBT * best.score]
-    if not others:
+    if not others or model.mirror_prior < 1:  # the prior already settles a near tie
         return best
     weights = _asymmetry(model)
     return max(best, max(others, key=lambda fit: fit.score), key=lambda fit: float(fit.responses @ weights))

@@ -52,7 +52,8 @@ def register(responses: Floats, model: Model, start: Points, mirrored: bool, rou
     pose = fit_pose(shape.mean, points, mirrored, weights)
     strain = np.minimum(((pose.undo(points) - shape.mean) ** 2).sum(axis=1), 1).mean()
     score = solution.score / len(points) / RESPONSE_WEIGHT - STRAIN * strain
-    return Registration(points, pose, found * typical, float(score * typical * scale_prior(model, pose.scale)))
+    prior = scale_prior(model, pose.scale) * (model.mirror_prior if mirrored else 1)
+    return Registration(points, pose, found * typical, float(score * typical * prior))
 
 
 def register_vote(

@@ -41,6 +41,7 @@ def vote(responses: Floats, model: Model, angles: Floats) -> list[tuple[float, P
         decay = np.exp(-TOLERANCE_COST * (np.arange(int(1.8 * reach) + 1) / reach) ** 2).astype(np.float32)
         _tally(maps, decay, np.rint(turned * scale).astype(np.int64), strengths[level], cells[level])
     strengths *= np.array([[scale_prior(model, scale)] for scale in scales], np.float32)
+    strengths *= np.array([model.mirror_prior if turn.mirrored else 1 for turn in turns], np.float32)
     poses = []
     for index, (turn, level) in enumerate(zip(turns, strengths.argmax(axis=0), strict=True)):
         row, column = divmod(cells[level, index], columns)

@@ -25,6 +25,7 @@ from toonfit.landmarks.shape.layout import Layout, lay_out
 from toonfit.landmarks.shape.named_points import Marks, refine_marks
 from toonfit.landmarks.shape.prior import learn_shape
 
+MIRROR_COST = 0.2  # the share of its score that a mirrored pose gives up, where no example is mirrored
 OUTLIER_NOTE = "left out: it looks like something other than the rest"
 
 
@@ -50,7 +51,7 @@ def build_model(
         raise ToonfitError("There is no drawing to learn from.")
     custom_settings, settings = settings, settings or DEFAULT_SETTINGS[extractor.spec.kind]
     augmented = augment_figures(figures, extractor, settings, map_fn)
-    outlier = find_outliers(figures, augmented) & [not points.get(figure.name) for figure in figures]
+    outlier = find_outliers(figures, augmented) & [not _is_wanted(figure, points) for figure in figures]
     kept, views = list(compress(figures, ~outlier)), list(compress(augmented, ~outlier))
 
     def augment(figure: Figure) -> AugmentedViews:
@@ -88,6 +89,8 @@ def build_model(
         presence=presence_from_drawings(settings, samples, kept),
         layout=_layout_id(layout, like if inherited else None),
         named_order=tuple(name for name in wanted if name in compress(layout.names, layout.named)),
+        has_border=2 * sum(figure.taken == "hull" for figure in kept) <= len(kept),
+        mirror_prior=_mirror_prior(examples),
         custom_settings=custom_settings,
     )
 
@@ -101,6 +104,17 @@ def _in_order(lists: Sequence[Sequence[str]]) -> list[str]:
                 following = next((merged.index(later) for later in names[index:] if later in merged), len(merged))
                 merged.insert(following, name)
     return merged
+
+
+def _is_wanted(figure: Figure, points: Marks) -> bool:
+    """An example that a person marked or insisted on is never an outlier."""
+    return figure.insisted or figure.taken in ("outline", "box") or bool(points.get(figure.name))
+
+
+def _mirror_prior(examples: Sequence[Example]) -> float:
+    """Landmarked photos show how the user's specimens lie. Drawings say nothing of that."""
+    sides = [one.mirrored for one in examples if not one.figure.drawn and len(one.marked) >= 3]
+    return 1 - MIRROR_COST * max(1 - 2 * float(np.mean(sides)), 0) if sides else 1.0
 
 
 def _layout_id(layout: Layout, parent: Model | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.keypoints.model import KeypointModel
 from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
 
 MAX_LANDMARKS = 128
@@ -111,6 +112,9 @@ class Model:
     negatives: tuple[NegativeExample, ...] = ()
     automatic: bool = True  # False once it was told to learn from accepted photos only
     photos_removed: bool = False  # it learned from photos that it no longer holds
+    keypoints: KeypointModel | None = None  # the second stage, for named points
+    has_border: bool = True  # False where the examples' points outline only a region, such as a part of an X-ray
+    mirror_prior: float = 1.0  # the factor on a mirrored pose's score
     custom_settings: MethodSettings | None = None  # for experiments; a model file does not keep them
 
     @property
@@ -130,6 +134,13 @@ class Model:
     def photos(self) -> tuple[Example, ...]:
         """The examples of phase II, used or not."""
         return tuple(example for example in self.examples if example.chosen)
+
+    def held_out_errors(self) -> dict[str, Floats]:
+        """Each named point's cross-validated errors, as shares of the length, if several photos were landmarked."""
+        if self.keypoints is None:
+            return {}
+        columns = zip(self.keypoints.indices, self.keypoints.errors.T, strict=True)
+        return {self.names[i]: own[own >= 0] for i, own in columns if self.named[i] and (own >= 0).any()}
 
     @property
     def numbering(self) -> str:

@@ -30,6 +30,7 @@ class MethodSettings:
     keeps_first_proposal: bool  # however low its score
     most_instances: int | None  # of one model in a photo
     pair_weight: float  # of the MRF's pairwise terms: under 1, since a landmark's many edges say much the same
+    keypoint_pair_weight: float  # the same in the keypoint stage's MRF
 
     # Segmentation
     outline_variance: float  # times each edge's variance, in the registration that the outline grows from
@@ -58,6 +59,7 @@ DEEP = MethodSettings(
     keeps_first_proposal=False,
     most_instances=None,
     pair_weight=0.28,
+    keypoint_pair_weight=1.0,
     outline_variance=8.0,
     foreground_weight=1.0,
     shape_weight=1.0,

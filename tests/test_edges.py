@@ -67,13 +67,10 @@ def test_a_point_or_a_box_gives_a_mask(prompt):
 def test_an_outline_goes_on_past_the_registered_mask_where_that_looks_like_the_class(like_the_class):
     whole = affinity.scale(shapely.Point(200, 120).buffer(50), 2.4)
     part = whole & shapely.box(0, 0, 265, 240)
-    count = len(model("deep").names)
-    landmarks = shapely.get_coordinates(part.exterior.interpolate(np.arange(count) / count, normalized=True))
-    instance = Instance(0, 0.9, False, rings(part), landmarks, np.ones(count))
-    foreground = [lambda points: np.full(len(points), 1.0 if like_the_class else -1.0)]
+    instance = Instance(0, 0.9, False, rings(part), np.zeros((0, 2)), np.zeros(0))
     photo = np.array(photo_of(whole, (400, 240)))
-    (traced,) = trace_edges(photo, [instance], [model("deep")], foreground, open_tracer())
-    assert (abs(errors(traced.outline, whole)[0]) < 0.02) == like_the_class
+    (traced,) = trace_edges(photo, [instance], lambda _, at: np.full(len(at), like_the_class - 0.5), open_tracer())
+    assert (abs(errors(traced, whole)[0]) < 0.02) == like_the_class
 
 
 def test_a_wire_that_runs_on_is_no_leg():

@@ -13,6 +13,7 @@ from toonfit.features.classic import ClassicFeatures
 from toonfit.features.maps import CELL, FeatureMap
 from toonfit.features.views import View, frame
 from toonfit.landmarks.appearance import templates
+from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.shape import selection
 from toonfit.landmarks.shape.correspondence import RING_POINTS, Trace, interpolate_cyclic, merge_all, singleton_set
 from toonfit.landmarks.shape.ordering import assign_in_order
@@ -86,11 +87,24 @@ def test_selected_landmarks_keep_the_shape_and_the_marked_points():
     assert iou(fill([ring[kept]], (250, 280)), fill([ring], (250, 280))) > 0.99
 
 
+def painted(ring, lower=100):
+    """A grey figure, whose lower half may have another shade."""
+    mask = fill([ring], (400, 400))
+    image = np.full((400, 400, 3), 100, np.uint8)
+    image[round(ring[:, 1].mean()) :] = lower
+    return Figure("painted", np.where(mask[..., None], image, np.uint8(255)), mask, ring, np.eye(2, 3), drawn=True)
+
+
+def test_a_dark_back_makes_a_symmetric_outline_asymmetric():
+    fish = Pose(20j, 350 + 200j, False).apply(VASE)
+    assert selection.is_symmetric([painted(fish)]) and not selection.is_symmetric([painted(fish, lower=170)])
+
+
 def test_only_a_symmetric_shape_is_called_so_at_any_angle():
     for angle in (0, 0.7):
         vase, boot = (Pose(20 * np.exp(1j * angle), 200 + 50j, False).apply(ring) for ring in (VASE, BOOT))
-        assert selection.is_symmetric([fill([vase], (400, 400))])
-        assert not selection.is_symmetric([fill([boot], (400, 400))])
+        assert selection.is_symmetric([painted(vase)])
+        assert not selection.is_symmetric([painted(boot)])
 
 
 def test_twins_lie_opposite_each_other():

@@ -67,7 +67,7 @@ def test_inspect_gives_outlines_and_named_points_in_the_files_pixels(drawings, t
     ]
     found, drawn = fill(summary["drawings"][1]["outline"], (1920, 2880)), np.array(large)[..., 3] > 127
     assert (found & drawn).sum() / (found | drawn).sum() > 0.95
-    eye = summary["landmarks"].index({"name": "eye", "on_contour": False, "named": True})
+    eye = summary["landmarks"].index({"name": "eye", "on_contour": False, "named": True, "error": None})
     assert summary["drawings"][1]["landmarks"][eye] == pytest.approx([660, 816], abs=3)
 
 

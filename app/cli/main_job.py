@@ -22,13 +22,15 @@ MIN_SCORE = 0.5  # inference.instance.DEFAULT_MIN_SCORE, which --help must not i
 Name = Annotated[str | None, Option("--name", metavar="NAME", help="The thing's label.  [default: the drawings' name]")]
 Landmarks = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Points named on a drawing: LabelMe JSON, or a CSV of drawing, name, x, y."),
+    Option(
+        metavar="FILE", help="Points named on examples: a table, TPS, COCO, dlib, DeepLabCut, LabelMe or StereoMorph."
+    ),
 ]
 Accepted = Annotated[
     Path | None, Option(metavar="FILE", help="Learn only from the photos listed here, one name a line.")
 ]
 Outlines = Annotated[
-    Path | None, Option(metavar="TRUTH", help="True outlines of some photos, in any format that evaluate reads.")
+    Path | None, Option(metavar="TRUTH", help="Outlines or boxes of some examples or photos, as evaluate reads them.")
 ]
 MaxInstances = Annotated[int | None, Option(min=1, metavar="N", help="Keep at most this many objects in a photo.")]
 Fast = Annotated[bool, Option("--fast", help="Skip the edge network and the refinement: quicker and rougher.")]
@@ -241,7 +243,7 @@ def inspect(
     """
     import msgspec
 
-    from toonfit.viz.inspection import inspect
+    from toonfit.viz.inspection import TAKEN, inspect
 
     output = output or (None if as_json else Path(f"{model}.png"))
     summary = inspect(model, output)
@@ -249,7 +251,8 @@ def inspect(
         sys.stdout.buffer.write(msgspec.json.encode(summary) + b"\n")
         return
     for drawing in summary.drawings:
-        say(f"{drawing.file}: {drawing.note or ('used' if drawing.used else 'left out')}")
+        used = "used" if drawing.taken == "drawing" else f"used as {TAKEN[drawing.taken]}"
+        say(f"{drawing.file}: {drawing.note or (used if drawing.used else 'left out')}")
     for photo in summary.photos:
         say(f"{photo.file}: chosen in phase II, with a score of {photo.score:.2f}")
     say(f"{summary.label} has {len(summary.landmarks)} landmarks and {summary.features.kind} features. Drew {output}")

@@ -7,18 +7,16 @@ from pathlib import Path
 from typing import Protocol, TypeAlias, TypeVar
 
 from toonfit.base.errors import ToonfitError
-from toonfit.base.mapping import MapFn
-from toonfit.io.images import Source, is_source, read_drawing
+from toonfit.io.images import Source, is_source
 from toonfit.io.listing import PhotoList
 from toonfit.io.paths import StrPath, path_of
-from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.tracing.figures import trace_drawing
-from toonfit.progress import Note, Notify, Progress, log_note, tracked
+from toonfit.progress import Note, Notify, log_note
 
 T = TypeVar("T")
 Sources: TypeAlias = Source | Sequence[Source] | Mapping[str, Source] | PhotoList
 
 MAX_DRAWINGS = 200  # ten are plenty; more than this is nearly always the photo folder, given by mistake
+MAX_EXAMPLES = 500  # with those that a person marked. A model keeps up to 2 MB of each
 
 
 @dataclass(frozen=True)
@@ -70,30 +68,6 @@ def by_subfolder(names: Iterable[str]) -> dict[str, list[str]]:
     for name in names:
         groups.setdefault(name.partition("/")[0] if "/" in name else "", []).append(name)
     return groups
-
-
-def trace_drawings(drawings: Named, map_fn: MapFn, progress: Progress, notify: Notify) -> list[Figure]:
-    """The figure in each drawing. One that is unreadable or blank is named and left out."""
-    if len(drawings.names) > MAX_DRAWINGS:
-        raise ToonfitError(
-            f"There are {len(drawings.names):,} drawings, over the limit of {MAX_DRAWINGS}. "
-            "Five to ten are enough, and they come before the photos on the command line."
-        )
-
-    def trace(name: str) -> Figure | Note:
-        try:
-            drawing = read_drawing(drawings.source(name))
-        except ToonfitError as error:
-            return Note(str(error), unreadable=True)
-        try:
-            return trace_drawing(name, drawing.pixels, drawing.scale)
-        except ToonfitError as error:
-            return Note(f"{str(error).rstrip('.')}. It was left out.")
-
-    traced = list(tracked(map_fn(trace, drawings.names), progress, "Tracing drawings", len(drawings.names)))
-    if not any(isinstance(figure, Figure) for figure in traced):
-        raise ToonfitError(" ".join(["No drawing can be used.", *(n.text for n in traced[:3] if isinstance(n, Note))]))
-    return list(without_notes(traced, notify))
 
 
 def without_notes(outcomes: Iterable[T | Note], notify: Notify) -> Iterator[T]:

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from toonfit.base.arrays import Floats
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import transform
 from toonfit.base.mapping import MapFn
@@ -12,20 +15,22 @@ from toonfit.features.extractors import open_extractor
 from toonfit.features.maps import Extractor, FeatureKind
 from toonfit.features.memoized import memoized
 from toonfit.io.arguments import path_argument
-from toonfit.io.identity import content_of
-from toonfit.io.inputs import Named, trace_drawings
+from toonfit.io.inputs import Named
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.keypoints.frames import KeypointSample
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.landmarks.shape.inheritance import with_landmarks_of
 from toonfit.landmarks.shape.named_points import Marks
 from toonfit.parallel import workers
 from toonfit.pipeline import photo_examples
+from toonfit.pipeline.examples import Annotations, read_examples
 from toonfit.pipeline.pool import read_pool
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Progress, tracked
 from toonfit.store.advice import Advice
+from toonfit.transfer.keypoints import guesses_in, with_keypoints
 from toonfit.transfer.retrain import Plan, refit, retrain
 
 
@@ -35,10 +40,18 @@ class Learner:
     map_fn: MapFn
     resources: Resources
 
-    def trace(self, drawings: Named) -> list[Figure]:
-        """Trace the drawings, and note each one's content id."""
-        figures = trace_drawings(drawings, self.map_fn, self.resources.progress, self.resources.notify)
-        return [replace(figure, content=content_of(drawings.source(figure.name))) for figure in figures]
+    def trace(self, examples: Named, marked: Annotations) -> list[Figure]:
+        """Find the object in each example."""
+        return read_examples(examples, marked, self.extractor.spec.kind, self.map_fn, self.resources)
+
+    def finished(self, model: Model, guesses: Sequence[KeypointSample] = ()) -> Model:
+        """Add the keypoint stage, if the model lacks it. It comes last, since any change of the examples voids it."""
+        if model.keypoints is not None:
+            return model
+        model = with_keypoints(model, self.extractor, guesses, self._watched(f"Learning the points of {model.label}"))
+        if errors := model.held_out_errors():
+            self.resources.notify(Note(_error_report(model.label, errors)))
+        return model
 
     def from_drawings(
         self, label: str, figures: Sequence[Figure], points: Marks, freedom: Freedom, like: Model | None = None
@@ -72,10 +85,12 @@ class Learner:
         if improved.examples is model.examples:
             tried = sum(pool.hints[name].present if name in pool.hints else automatic for name in pool.origins)
             more_negatives = not {one.content for one in negatives} <= {one.content for one in model.negatives}
-            return self._without_new_photos(replace(model, negatives=negatives), tried, more_negatives)
-        added = [photo_examples.described(one, model, pool, reviewed) for one in improved.photos[len(earlier) :]]
+            return self.finished(self._without_new_photos(replace(model, negatives=negatives), tried, more_negatives))
+        chosen = improved.photos[len(earlier) :]
+        added = [photo_examples.described(one, model, pool, reviewed) for one in chosen]
         examples = (*improved.drawings, *earlier, *added, *photo_examples.overridden(model))
-        return replace(improved, examples=examples, negatives=negatives, photos_removed=False)
+        improved = replace(improved, examples=examples, negatives=negatives, photos_removed=False, keypoints=None)
+        return self.finished(improved, guesses_in(chosen, pool.scenes, pool.hints))
 
     def rebuilt(self, like: Model, figures: Sequence[Figure], points: Marks, named: Sequence[str]) -> Model:
         """Phase I again, keeping the meaning of the landmarks of `like`, and all the photos that it holds.
@@ -112,7 +127,7 @@ class Learner:
         figures = [one.figure for one in model.drawings if one.used]
         new = self.rebuilt(model, figures, marks_in(model), model.named_order)
         unused = (with_landmarks_of(one, model, new) for one in model.drawings if not one.used)
-        return replace(new, examples=(*new.drawings, *unused, *new.photos))
+        return self.finished(replace(new, examples=(*new.drawings, *unused, *new.photos)))
 
     def _without_new_photos(self, model: Model, tried: int, more_negatives: bool) -> Model:
         """Finish a phase II that chose no photo. It must still learn new negatives and drop withdrawn photos."""
@@ -141,6 +156,14 @@ def extractor_for(kind: FeatureKind, weights: StrPath | None) -> Extractor:
     if kind not in ("deep", "classic"):
         raise ToonfitError(f"features must be deep or classic, not {kind!r}.")
     return memoized(open_extractor(kind, None if weights is None else path_argument(weights, "weights")))
+
+
+def _error_report(label: str, errors: Mapping[str, Floats]) -> str:
+    pooled, worst = np.concatenate(list(errors.values())), max(errors, key=lambda name: float(np.median(errors[name])))
+    return (
+        f"Cross-validated error of {label}'s points: median {np.median(pooled):.1%} of the length, and nine in ten "
+        f"under {np.quantile(pooled, 0.9):.1%}. The worst is {worst}, at {np.median(errors[worst]):.1%}."
+    )
 
 
 def marks_in(model: Model) -> dict[str, dict[str, tuple[float, float]]]:

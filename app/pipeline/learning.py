@@ -13,8 +13,8 @@ from toonfit.io.landmark_files import Marks, read_marks
 from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.paths import StrPath, as_text
 from toonfit.landmarks.model import Freedom, Model
+from toonfit.pipeline.annotations import Teaching
 from toonfit.pipeline.learner import open_learner
-from toonfit.pipeline.pool import advice_in
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, counted, log_note, silent
 from toonfit.store.model_file import MODEL_FILE, ModelSource, as_model, count_photos, save_model, without_photos
@@ -40,12 +40,13 @@ def learn(
     progress: Progress = silent,
     notify: Notify = log_note,
 ) -> Model:
-    """Learn a model of one class from drawings of it (phase I), and improve it on unlabelled photos (phase II).
+    """Learn a model of one class from examples of it (phase I), and improve it on unlabelled photos (phase II).
 
     Parameters
     ----------
     drawings : path, array, or a list or dict of them, optional
-        One drawing, a folder of them, or several. A dict's keys are their names. Give these or `start`.
+        The examples: drawings, cut-outs, crops with the object in their middle, or whole photos with `landmarks` or
+        `outlines`. One, a folder of them, or several. A dict's keys are their names. Give these or `start`.
     photos : path, array, or a list or dict of them, optional
         Photos, some of which show the object. A large folder is sampled.
     output : path, optional
@@ -63,7 +64,7 @@ def learn(
     accepted : path or list of str, optional
         The photos to learn from, by name. No others are chosen.
     outlines : path, optional
-        True outlines of some photos, in any format that `evaluate` reads.
+        True outlines or boxes of some examples or photos, in any format that `evaluate` reads.
     start : Model or path, optional
         A model to go on from. The photos that it learned from still count, unless a new `name` and `photos` make it
         a model of another class.
@@ -96,7 +97,14 @@ def learn(
     >>> toonfit.learn(start="cup.toonfit", name="mug", output="mug.toonfit").label
     'mug'
     """
-    _check_request(drawings, photos, start, landmarks, output, advised=accepted is not None or outlines is not None)
+    _check_request(
+        drawings,
+        photos,
+        start,
+        landmarks,
+        output,
+        advised=accepted is not None or (outlines is not None and drawings is None),
+    )
     resources, model = (
         Resources(weights, seed, jobs, None, progress, notify),
         None if start is None else as_model(start),
@@ -104,20 +112,23 @@ def learn(
     sheets = named({} if drawings is None else drawings, find_drawings, photos, notify)
     pool = named({} if photos is None else photos, find_photos, drawings, notify)
     label = label_for(name, model, drawings, sheets)
-    points = {} if landmarks is None else read_marks(landmarks, sheets)
-    advice = advice_in(accepted, outlines, label, pool, resources.seed, notify)
+    points = {} if landmarks is None else read_marks(landmarks, sheets, notify, label)
+    kind = features or (model.features.kind if model else "deep")
+    marked, advice = Teaching(points, outlines, accepted, kind, resources).read(label, sheets, pool)
     freedom = model.freedom if model else Freedom()
     freedom = Freedom(turns=freedom.turns and not upright, mirrors=freedom.mirrors and bool(mirror))
 
-    with open_learner(features or (model.features.kind if model else "deep"), resources) as learner:
+    with open_learner(kind, resources) as learner:
         if model is None:
-            model = learner.from_drawings(label, learner.trace(sheets), points, freedom)
+            model = learner.from_drawings(label, learner.trace(sheets, marked), points, freedom)
         else:
             model = _for_another_class(model, label, notify) if photos is not None and label != model.label else model
             model = learner.carried_over(replace(model, label=label, freedom=freedom))
         if photos is not None:
             model = learner.from_photos(model, pool, advice, accepted is None and _may_choose(model, pool, notify))
             model = replace(model, automatic=model.automatic and accepted is None)
+        elif drawings is not None:
+            model = learner.finished(model)
     model = without_photos(model) if strip_photos else model
     if output is not None:
         _save(model, output, notify)

@@ -1,12 +1,9 @@
 """The photos that phase II learns from, and what a person has said of them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import rings_of
 from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
 from toonfit.inference.scene import SCENE_SIDE, Scene
@@ -18,7 +15,6 @@ from toonfit.io.listing import sample
 from toonfit.io.pairing import pair_names
 from toonfit.io.paths import StrPath
 from toonfit.io.tables import read_table, read_text
-from toonfit.io.truth import masks_of, open_truth
 from toonfit.progress import Note, Notify
 from toonfit.store.advice import Advice
 from toonfit.transfer.retrain import POOL_LIMIT, Hint
@@ -71,21 +67,6 @@ def sample_advised(names: Iterable[str], seed: int, notify: Notify) -> list[str]
     return sample(names, MAX_ADVISED, seed)
 
 
-def advice_in(
-    accepted: StrPath | Sequence[str] | None,
-    outlines: StrPath | None,
-    label: str,
-    photos: Named,
-    seed: int,
-    notify: Notify,
-    among: Collection[str] = (),
-) -> dict[str, Advice]:
-    """Turn the options --accepted and --outlines into as much advice as phase II takes."""
-    advice = {} if accepted is None else accepted_in(accepted, photos)
-    advice |= {} if outlines is None else outlined_in(outlines, label, photos, seed, notify, among)
-    return {name: advice[name] for name in sample_advised(advice, seed, notify)}
-
-
 def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, Advice]:
     """Read a list of photos by name, one a line or in a CSV's column `image`."""
     if isinstance(accepted, Sequence) and not isinstance(accepted, str):
@@ -103,37 +84,3 @@ def accepted_in(accepted: StrPath | Sequence[str], photos: Named) -> dict[str, A
     if missing := set(range(len(names))) - set(paired.values()):
         raise ToonfitError(f"{origin} names {names[min(missing)]!r}, which is not one of the photos.")
     return dict.fromkeys(paired, Advice())
-
-
-def outlined_in(
-    outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify, among: Collection[str] = ()
-) -> dict[str, Advice]:
-    """Read the largest true outline in each photo that the truth mentions, or that the object is absent.
-
-    `among` holds the labels of all the classes that are learned together. Several pair with the truth's only by name.
-    """
-    truth, labels = open_truth(outlines), among or [label]
-    if len(labels) > 1 and not truth.labels:
-        raise ToonfitError(f"{outlines} names no classes, so it cannot say which of {', '.join(labels)} it outlines.")
-    try:
-        classes = [name for name, own in truth.classes_for(labels).items() if own == label]
-    except ToonfitError:
-        remedy = "Choose one with --name" if len(labels) == 1 else "Name the drawings' subfolders after them"
-        listed = ", ".join(sorted(truth.labels))
-        raise ToonfitError(f"{outlines} has no category {' or '.join(labels)}. {remedy}: {listed}.") from None
-    if truth.labels and not classes:
-        notify(Note(f"{outlines} has no category {label}, so that is learned without outlines."))
-        return {}
-    entries, advice = truth.pair(photos.names, photos.root), {}
-    for name in sample_advised(entries, seed, notify):
-        try:
-            picture = read_photo(photos.source(name), SCENE_SIDE)
-        except ToonfitError as error:
-            notify(Note(str(error), unreadable=True))
-            continue
-        objects = entries[name].objects((picture.width, picture.height), picture.pixels.shape, classes)
-        masks = masks_of(objects)
-        rings = rings_of(max(masks, key=np.count_nonzero)) if masks else []
-        if masks or not any(one.crowd for one in objects):
-            advice[name] = Advice(bool(objects), [(ring * picture.scale).round(2).tolist() for ring in rings])
-    return advice

@@ -15,19 +15,20 @@ from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.io.arguments import path_argument
 from toonfit.io.files import check_output_folder
 from toonfit.io.identity import identify
-from toonfit.io.inputs import MAX_DRAWINGS, by_subfolder, named
+from toonfit.io.inputs import MAX_EXAMPLES, by_subfolder, named
 from toonfit.io.landmark_files import Marks, read_marks
 from toonfit.io.listing import PhotoList, find_drawings, find_photos
 from toonfit.io.paths import StrPath, path_of
 from toonfit.io.staging import held_folder
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Freedom, Model
+from toonfit.pipeline.annotations import Teaching
+from toonfit.pipeline.examples import Annotations
 from toonfit.pipeline.feedback import Feedback
 from toonfit.pipeline.learner import Learner, open_learner
 from toonfit.pipeline.learning import as_label
 from toonfit.pipeline.localizing import inventory_of, list_inputs, write_results
 from toonfit.pipeline.locator import Locator, search_settings
-from toonfit.pipeline.pool import advice_in
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, log_note, silent
 from toonfit.store.edits import DrawingEdits, drawing_ids
@@ -107,14 +108,16 @@ def run(
     classes = _classes(drawings, sheets, name, notify)
     if len(classes) > 1 and accepted is not None:
         raise ToonfitError(f"{drawings} has {len(classes)} classes, and a list of accepted photos is for one.")
-    points = {} if landmarks is None else read_marks(landmarks, named(sheets, find_drawings))
+    points = {} if landmarks is None else read_marks(landmarks, named(sheets, find_drawings), notify)
     with held_folder(output, RESULTS_KIND) as folder:
         pool = named(listed, find_photos)
-        advice = {
-            label: advice_in(accepted, outlines, label, pool, resources.seed, notify, classes) for label in classes
-        }
-        asked = RunInputs("", {label: annotate(own, listed) for label, own in advice.items()}, accepted is None)
-        request = _Request(classes, points, features, Freedom(not upright, bool(mirror)), listed, asked)
+        teaching = Teaching(points, outlines, accepted, features, resources)
+        said = {label: teaching.read(label, named(own, find_drawings), pool, classes) for label, own in classes.items()}
+        asked = RunInputs(
+            "", {label: annotate(advice, listed) for label, (_, advice) in said.items()}, accepted is None
+        )
+        marked = {label: own for label, (own, _) in said.items()}
+        request = _Request(classes, points, marked, features, Freedom(not upright, bool(mirror)), listed, asked)
 
         models, provenance = _held_in(folder)
         kept = not relearn and models and provenance.run.digest == request.digest(resources.seed)
@@ -134,6 +137,7 @@ class _Request:
 
     classes: dict[str, PhotoList]
     points: Marks
+    marked: dict[str, Annotations]
     features: FeatureKind
     freedom: Freedom
     photos: PhotoList
@@ -142,7 +146,7 @@ class _Request:
     def digest(self, seed: int) -> str:
         """Hash all that decides the models, except the unlabelled photos."""
         drawings = {
-            label: [(name, identify(path_of(own.root, name)).content) for name in own.names[:MAX_DRAWINGS]]
+            label: [(name, identify(path_of(own.root, name)).content) for name in own.names[:MAX_EXAMPLES]]
             for label, own in self.classes.items()
         }
         points = {on: {name: list(map(float, at)) for name, at in own.items()} for on, own in self.points.items()}
@@ -151,8 +155,9 @@ class _Request:
             for label, own in self.asked.annotations.items()
         }
         counts = [len(own) for own in self.classes.values()]
-        parts = drawings, counts, points, self.features, self.freedom, advice, self.asked.automatic, seed
-        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+        shapes = [(own.outlines, own.boxes) for own in self.marked.values()]
+        parts = drawings, counts, points, shapes, self.features, self.freedom, advice, self.asked.automatic, seed
+        return hashlib.sha256(msgspec.json.encode(parts, enc_hook=lambda array: array.tolist())).hexdigest()
 
 
 def _held_in(folder: Path) -> tuple[dict[str, Model], Provenance]:
@@ -178,7 +183,9 @@ def _learn(
     if reviewed:
         learner.resources.notify(Note("Learning from the drawings and from all that you said in review."))
     DrawingEdits(inventory.folder, old).identify_drawings()
-    figures = {label: learner.trace(named(own, find_drawings)) for label, own in request.classes.items()}
+    figures = {
+        label: learner.trace(named(own, find_drawings), request.marked[label]) for label, own in request.classes.items()
+    }
     before = _predecessors(figures, old)
     present = {identity.content for name, identity in inventory.identities.items() if name not in inventory.unreachable}
     like = {label: _to_inherit(model, present if reviewed else None) for label, model in before.items()}

@@ -3,22 +3,19 @@
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from toonfit.base.arrays import Floats, Points
+from toonfit.base.arrays import Points
 from toonfit.features.edge_tracer import EdgeTracer, open_tracer
 from toonfit.features.maps import Extractor
-from toonfit.features.views import sample
-from toonfit.inference.edges import trace_edges
+from toonfit.inference.finishing import finish
 from toonfit.inference.instance import Instance
 from toonfit.inference.scene import SCENE_SIDE, Scene
 from toonfit.inference.search import find_instances
 from toonfit.io.images import HUGE_PIXELS, Picture, Source, read_photo
-from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult, Settings
 
@@ -43,8 +40,7 @@ def search_photo(
     if instances and not settings.fast:
         with _one_huge_photo if picture.width * picture.height > HUGE_PIXELS else nullcontext():
             image = picture.pixels if picture.scale == (1, 1) else read_photo(source).pixels
-            foregrounds = [partial(_foreground_at, scene, model, picture.scale) for model in models]
-            instances = trace_edges(image, instances, models, foregrounds, _tracer_for(models, settings, weights))
+            instances = finish(image, scene, instances, models, _tracer_for(models, settings, weights))
             del image
     records = (_record(instance, models[instance.model], picture) for instance in instances)
     kept = [record for record in records if record]
@@ -53,11 +49,6 @@ def search_photo(
 
 def _tracer_for(models: Sequence[Model], settings: Settings, weights: Path | None) -> EdgeTracer | None:
     return open_tracer(weights) if models[0].settings.traces_edges and not settings.fast else None
-
-
-def _foreground_at(scene: Scene, model: Model, scale: tuple[float, float], points: Points) -> Floats:
-    overview = scene.overview()
-    return sample(respond(overview, model.coarse)[1], PARTS * overview.window.from_image(points / scale))
 
 
 def _record(instance: Instance, model: Model, picture: Picture) -> InstanceResult | None:

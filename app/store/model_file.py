@@ -9,13 +9,15 @@ import numpy as np
 from toonfit.base.errors import ToonfitError
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.appearance.templates import PARTS
+from toonfit.landmarks.keypoints.cascade import DEPTH, SMOOTHING
+from toonfit.landmarks.keypoints.model import KeypointModel
 from toonfit.landmarks.model import MAX_LANDMARKS, Example, Model
 from toonfit.store.archive import Archive
 from toonfit.store.model_schema import MODEL_UPGRADES, MODEL_VERSION, StoredModel, from_stored, to_stored
 
 ModelSource: TypeAlias = Model | StrPath
 
-MAX_MODEL_BYTES = 512 << 20  # unpacked: the most drawings and photos that learning takes come to about 400 MB
+MAX_MODEL_BYTES = 1280 << 20  # unpacked: the most examples and photos that learning takes come to about 1.1 GB
 SILHOUETTE_GREY = 96
 
 
@@ -131,10 +133,26 @@ def _check(model: Model) -> None:
             and set(example.marked) <= set(model.names if example.has_landmarks else ())
             for example in model.examples
         ),
+        "a whole keypoint stage": model.keypoints is None or _fits(model.keypoints, count, depth),
         "finite numbers": _is_finite(model),
     }
     if broken := [rule for rule, holds in rules.items() if not holds]:
         raise ValueError(f"the model lacks {' and '.join(broken)}")
+
+
+def _fits(keypoints: KeypointModel, landmarks: int, depth: int) -> bool:
+    count, springs = keypoints.indices.size, keypoints.springs
+    return bool(
+        count >= 3
+        and np.isin(keypoints.indices, range(landmarks)).all()
+        and sorted(keypoints.partners.tolist()) == list(range(count))
+        and keypoints.indices.shape == keypoints.trust.shape == springs.spread.shape == keypoints.errors.shape[1:]
+        and (springs.mean.shape, springs.offsets.shape) == ((count, 2), (count, count, 2))
+        and springs.variances.shape == (count, count)
+        and min(springs.variances.min(), springs.spread.min()) > 0
+        and keypoints.templates.shape == (depth, count)
+        and keypoints.cascade.shape == (len(SMOOTHING) * keypoints.aligned, count, DEPTH, 2)
+    )
 
 
 def _is_finite(value: object) -> bool:

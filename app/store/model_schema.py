@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from toonfit.base.arrays import Affine, Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureKind, FeatureSpec
-from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.figure import Figure, Taken
+from toonfit.landmarks.keypoints.model import KeypointModel, Springs
 from toonfit.landmarks.model import Example, Freedom, Model, NegativeExample, Presence, Shape, Templates
 
 MODEL_VERSION = 2
@@ -35,6 +36,7 @@ class StoredFigure(Struct):
     drawn: bool
     note: str
     content: str
+    taken: Taken
 
 
 class StoredExample(Struct):
@@ -77,6 +79,21 @@ class StoredPresence(Struct):
     fit: float
 
 
+class StoredKeypoints(Struct):
+    indices: Ints
+    partners: Ints
+    aligned: bool
+    mean: Points
+    spread: Floats
+    offsets: Floats
+    variances: Floats
+    templates: Floats
+    cascade: Floats
+    signed: bool
+    trust: Floats
+    errors: Floats
+
+
 class StoredModel(Struct):
     label: str
     features: StoredFeatures
@@ -96,12 +113,22 @@ class StoredModel(Struct):
     negatives: tuple[StoredNegative, ...]
     automatic: bool
     photos_removed: bool
+    keypoints: StoredKeypoints | None
+    has_border: bool
+    mirror_prior: float
 
 
 def _model_from_1(old: dict[str, Any]) -> dict[str, Any]:
     unknown = {"marked": None, "verified": False, "reviewed": False}
-    examples = [one | unknown | {"figure": one["figure"] | {"content": ""}} for one in old["examples"]]
-    added = {"layout": None, "named_order": None, "negatives": (), "automatic": True, "photos_removed": False}
+    examples = [one | unknown | {"figure": one["figure"] | {"content": "", "taken": ""}} for one in old["examples"]]
+    added: dict[str, Any] = {
+        "layout": None,
+        "named_order": None,
+        "negatives": (),
+        "automatic": True,
+        "photos_removed": False,
+    }
+    added |= {"keypoints": None, "has_border": True, "mirror_prior": 1.0}
     return old | added | {"examples": examples}
 
 
@@ -132,6 +159,9 @@ def to_stored(model: Model) -> StoredModel:
         negatives=tuple(StoredNegative(n.name, n.content, n.image, n.used, n.reviewed) for n in model.negatives),
         automatic=model.automatic,
         photos_removed=model.photos_removed,
+        keypoints=None if model.keypoints is None else _stored_keypoints(model.keypoints),
+        has_border=model.has_border,
+        mirror_prior=model.mirror_prior,
     )
 
 
@@ -158,12 +188,30 @@ def from_stored(stored: StoredModel) -> Model:
         negatives=tuple(NegativeExample(n.name, n.content, n.image, n.used, n.reviewed) for n in stored.negatives),
         automatic=stored.automatic,
         photos_removed=stored.photos_removed,
+        keypoints=None if stored.keypoints is None else _keypoints(stored.keypoints),
+        has_border=stored.has_border,
+        mirror_prior=stored.mirror_prior,
     )
+
+
+def _stored_keypoints(own: KeypointModel) -> StoredKeypoints:
+    springs = own.springs.mean, own.springs.spread, own.springs.offsets, own.springs.variances
+    return StoredKeypoints(
+        own.indices, own.partners, own.aligned, *springs, own.templates, own.cascade, own.signed, own.trust, own.errors
+    )
+
+
+def _keypoints(own: StoredKeypoints) -> KeypointModel:
+    springs = Springs(own.mean, own.spread, own.offsets, own.variances)
+    learned = own.templates, own.cascade, own.signed, own.trust, own.errors
+    return KeypointModel(own.indices, own.partners, own.aligned, springs, *learned)
 
 
 def _stored_example(one: Example) -> StoredExample:
     own = one.figure
-    figure = StoredFigure(own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note, own.content)
+    figure = StoredFigure(
+        own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note, own.content, own.taken
+    )
     fields = one.landmarks, one.mirrored, one.used, one.score, one.chosen
     return StoredExample(figure, *fields, one.marked, one.verified, one.reviewed)
 
@@ -171,7 +219,9 @@ def _stored_example(one: Example) -> StoredExample:
 def _example(one: StoredExample, named: tuple[str, ...]) -> Example:
     """Where it is unknown which points were marked, each named point counts as marked on every drawing."""
     own = one.figure
-    figure = Figure(own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note, own.content)
+    figure = Figure(
+        own.name, own.image, own.mask, own.outline, own.to_source, own.drawn, own.note, own.content, own.taken
+    )
     marked = (named if one.used and not one.chosen else ()) if one.marked is None else one.marked
     fields = one.landmarks, one.mirrored, one.used, one.score, one.chosen
     return Example(figure, *fields, marked, one.verified, one.reviewed)

@@ -22,6 +22,14 @@ if TYPE_CHECKING:
 COLUMNS = 5
 MOST_PANELS = 40  # of drawings, and of photos: more would make the picture too long to look at
 DEVIATIONS = 2  # how far each way of varying is shown
+TAKEN = {
+    "drawing": "a drawing or cut-out",
+    "outline": "a photo, by its outline",
+    "box": "a photo, by its box",
+    "points": "a photo, by its points",
+    "hull": "a photo: the region of its points",
+    "middle": "a photo: the object in its middle",
+}
 
 
 class ExampleSummary(Struct, frozen=True):
@@ -34,12 +42,14 @@ class ExampleSummary(Struct, frozen=True):
     score: float
     outline: list[list[list[float]]]  # rings
     landmarks: list[list[float]]
+    taken: str  # "drawing", or how the object was found in a photo: see `TAKEN`
 
 
 class LandmarkSummary(Struct, frozen=True):
     name: str
     on_contour: bool
     named: bool  # by the user
+    error: float | None  # the cross-validated median, as a share of the length, given several landmarked photos
 
 
 class ModelSummary(Struct, frozen=True):
@@ -51,7 +61,7 @@ class ModelSummary(Struct, frozen=True):
     mirror: bool
     symmetric: bool
     landmarks: list[LandmarkSummary]
-    drawings: list[ExampleSummary]
+    drawings: list[ExampleSummary]  # the examples, photos among them
     photos: list[ExampleSummary]  # those that phase II chose
 
 
@@ -85,7 +95,9 @@ def inspect(model: ModelSource, output: StrPath | None = None) -> ModelSummary:
     model = as_model(model)
     if output is not None:
         _draw(model, output)
-    flags = zip(model.names, model.on_contour.tolist(), model.named.tolist(), strict=True)
+    errors = model.held_out_errors()
+    medians = [round(float(np.median(errors[name])), 5) if name in errors else None for name in model.names]
+    flags = zip(model.names, model.on_contour.tolist(), model.named.tolist(), medians, strict=True)
     return ModelSummary(
         model.label,
         model.features,
@@ -93,8 +105,8 @@ def inspect(model: ModelSource, output: StrPath | None = None) -> ModelSummary:
         model.freedom.mirrors,
         bool(model.symmetric),
         [LandmarkSummary(*landmark) for landmark in flags],
-        [_summary(example) for example in model.examples if example.figure.drawn],
-        [_summary(example) for example in model.examples if not example.figure.drawn],
+        [_summary(example) for example in model.drawings],
+        [_summary(example) for example in model.photos],
     )
 
 
@@ -105,14 +117,13 @@ def _summary(example: Example) -> ExampleSummary:
         for points in (figure.outline, example.landmarks)
     )
     used, mirrored, score = bool(example.used), bool(example.mirrored), round(float(example.score), 4)
-    return ExampleSummary(figure.name, used, figure.note, mirrored, score, [outline], landmarks)
+    taken = "drawing" if figure.drawn else figure.taken or "chosen"
+    return ExampleSummary(figure.name, used, figure.note, mirrored, score, [outline], landmarks, taken)
 
 
 def _draw(model: Model, output: StrPath) -> None:
     check_picture(output)
-    drawings = [example for example in model.examples if example.figure.drawn]
-    photos = [example for example in model.examples if not example.figure.drawn]
-    parts = {"Drawings": drawings, "Photos that phase II chose": photos}
+    parts = {"Examples": model.drawings, "Photos that phase II chose": model.photos}
     parts = {title: examples for title, examples in parts.items() if examples}
     rows = [1, *(math.ceil(min(len(examples), MOST_PANELS) / COLUMNS) for examples in parts.values())]
     page = new_figure(3 * COLUMNS, 3 * sum(rows))
@@ -155,7 +166,8 @@ def _draw_example(axes: "Axes", example: Example, model: Model) -> None:
         _draw_landmarks(axes, example.landmarks, model)
     remark = " (left out)" if not example.used else " (mirrored)" if example.mirrored else ""
     name = figure.name if len(figure.name) <= 26 else f"…{figure.name[-25:]}"
-    axes.set_title(name + remark, fontsize=10, parse_math=False)
+    how = f"\n{TAKEN[figure.taken]}" if figure.taken else ""
+    axes.set_title(name + remark + how, fontsize=10, parse_math=False)
 
 
 def _draw_ring(axes: "Axes", ring: Points, colour: str) -> None:

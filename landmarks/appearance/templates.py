@@ -72,24 +72,37 @@ def solve(equations: NormalEquations, positional: Floats) -> Templates:
 
     `positional` is the covariance that features owe to their position in a view, which no landmark may rely on.
     """
+    centre, base, covariance, cross, ridge = _moments(equations)
+    ridge_factors = np.where(np.arange(len(centre)) < equations.details, DETAIL_RIDGE, 1).astype(np.float32)
+    heatmaps, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
+    regularised = covariance + POSITION_RIDGE * positional + LANDMARK_RIDGE * ridge * ridge_factors
+    landmarks = _peaking_at_one(regularised, cross[:, heatmaps], centre, base[heatmaps])
+    foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
+    foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)
+    return Templates(landmarks, np.vstack([foreground, base[parts] - centre @ foreground]))
+
+
+def solve_heatmaps(equations: NormalEquations, ridge_weight: float) -> Floats:
+    """Solve a plain ridge regression for equations whose targets are all heatmaps."""
+    centre, base, covariance, cross, ridge = _moments(equations)
+    return _peaking_at_one(covariance + ridge_weight * ridge, cross, centre, base)
+
+
+def _moments(equations: NormalEquations) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The features' and targets' means, the features' covariance and that with the targets, and a unit ridge."""
     count = equations.gram[-1, -1]
     centre, base = equations.gram[-1, :-1] / count, equations.cross[-1] / count
     covariance = equations.gram[:-1, :-1] / count - np.outer(centre, centre)
     cross = equations.cross[:-1] / count - np.outer(centre, base)
     ridge = np.eye(len(centre), dtype=np.float32) * (np.trace(covariance) / len(centre) + np.float32(1e-9))
-    ridge_factors = np.where(np.arange(len(centre)) < equations.details, DETAIL_RIDGE, 1).astype(np.float32)
-    heatmaps, parts = slice(None, -(PARTS**2)), slice(-(PARTS**2), None)
+    return centre, base, covariance, cross, ridge
 
-    # The ridge shrinks responses, so each is scaled back to give 1 at its own mean example.
-    landmarks = np.linalg.solve(
-        covariance + POSITION_RIDGE * positional + LANDMARK_RIDGE * ridge * ridge_factors, cross[:, heatmaps]
-    )
-    landmarks /= (landmarks * cross[:, heatmaps]).sum(axis=0) / (base[heatmaps] + 1e-9) + 1e-9
-    foreground = np.linalg.solve(covariance + FOREGROUND_RIDGE * ridge, cross[:, parts])
-    foreground *= (1 - base[parts] ** 2) / ((foreground * cross[:, parts]).sum(axis=0) + 1e-9)
-    return Templates(
-        np.vstack([landmarks, -centre @ landmarks]), np.vstack([foreground, base[parts] - centre @ foreground])
-    )
+
+def _peaking_at_one(regularised: Floats, cross: Floats, centre: Floats, base: Floats) -> Floats:
+    """Solve for heatmap templates. A ridge shrinks responses, so each is scaled back to give 1 at its mean example."""
+    templates = np.linalg.solve(regularised, cross)
+    templates /= (templates * cross).sum(axis=0) / (base + 1e-9) + 1e-9
+    return np.vstack([templates, -centre @ templates])
 
 
 def by_cell(parts: Floats | Mask) -> Floats:

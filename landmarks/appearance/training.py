@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.base.mapping import MapFn
 from toonfit.features.views import View
@@ -39,7 +37,7 @@ def training_statistics(samples: Sequence[TrainingSample], flip_order: Ints, map
     """Accumulate the samples' normal equations: close-ups for the fine templates, and all views for the coarse."""
 
     def targets(sample: TrainingSample, view: View) -> Floats:
-        flipped = np.linalg.det(view.window.to_image[:, :2]) < 0
+        flipped = view.window.mirrored
         return targets_of(view, sample.mask, sample.landmarks[flip_order] if flipped else sample.landmarks)
 
     def equations(pairs: Sequence[tuple[TrainingSample, View]]) -> NormalEquations:

@@ -149,6 +149,11 @@ def match(first: OutlineSet, second: OutlineSet, mirrors: bool) -> RingMatch:
     return RingMatch(cost, mirrored, positions)
 
 
+def match_warped(first: Trace, second: Trace) -> Floats:
+    """Match two outlines that already lie on each other. Returns a position on the second for each point."""
+    return _in_order(_costs(first.points, second.points, _dissimilarity(first.embeddings, second.embeddings)))[0]
+
+
 def mismatch(first: OutlineSet, second: OutlineSet, mirrors: bool = True) -> float:
     """Estimate the best match's cost quickly, by a chamfer distance."""
     return _poses(first, second, mirrors)[0][0]

@@ -58,7 +58,7 @@ def inherit_layout(
         flip_order = like.flip_order
     else:
         reflection = selection.reflection_of(like.shape.mean[like.on_contour]) if like.symmetric else None
-        flip_order = flip_order_of(mean, on_contour, named, reflection)
+        flip_order = flip_order_of(mean, names, on_contour, named, reflection)
     examples = [replace(one, landmarks=own) for one, own in zip(placed, landmarks, strict=True)]
     return Layout(names, on_contour, named, flip_order, like.symmetric, mean, examples), anew
 

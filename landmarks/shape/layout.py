@@ -9,8 +9,10 @@ from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.landmarks.appearance.augmentation import AugmentedViews
 from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.keypoints.sides import mirror_partners
 from toonfit.landmarks.model import MAX_LANDMARKS, MAX_NAMED, Example
 from toonfit.landmarks.shape import selection
+from toonfit.landmarks.shape.anchoring import correspond_by_points
 from toonfit.landmarks.shape.correspondence import (
     OutlineSet,
     Trace,
@@ -23,6 +25,8 @@ from toonfit.landmarks.shape.named_points import Marks, marks_on
 from toonfit.landmarks.shape.pose import Pose, fit_pose, radius, squared_distances, thin_plate_warp
 
 ON_THE_OUTLINE = 0.06  # radii: a point marked this near the outline was meant to be on it
+ON_THE_EDGE = 0.008  # the same on a photo, where a point is placed with care and just inside means inside
+NEARLY_EVERY = 0.8
 WARP_SMOOTHING = 30.0  # stiff, so that one badly matched bay does not drag the inside along
 
 
@@ -43,15 +47,16 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
     The user's named points are among the one or the other.
     """
     traces = list(map(trace_of, figures, augmented))
-    symmetric = selection.is_symmetric([figure.mask for figure in figures])
-    group = _upright(merge_all([singleton_set(*pair) for pair in enumerate(traces)], not symmetric), traces)
+    symmetric = selection.is_symmetric(figures)
+    marks = [marks_on(figure, points) for figure in figures]
+    anchored = None if all(figure.drawn for figure in figures) else correspond_by_points(traces, marks)
+    group = _upright(anchored or merge_all([singleton_set(*pair) for pair in enumerate(traces)], not symmetric), traces)
     members = sorted(group.members, key=lambda member: member.index)
     rings = [interpolate_cyclic(trace.points, member.positions) for trace, member in zip(traces, members, strict=True)]
     mean = group.mean.points
     reflection = selection.reflection_of(mean) if symmetric else None
 
-    marks = [marks_on(figure, points) for figure in figures]
-    on_ring, within = _sort_marks(marks, rings, mean)
+    on_ring, within = _sort_marks(marks, rings, mean, _marked_on_outline(figures, marks))
     aligned = np.array([fit_pose(mean, r, m.mirrored).undo(r) for r, m in zip(rings, members, strict=True)])
     kept = selection.select_on_contour(aligned, selection.pair_up(mean, reflection), list(on_ring))
     taken = np.vstack([mean[kept], *within.values()])
@@ -71,14 +76,18 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
         examples.append(Example(figure, landmarks, member.mirrored))
 
     named = np.array([name is not None for name in given])
-    flip_order = flip_order_of(reference, on_contour, named, reflection)
+    flip_order = flip_order_of(reference, names, on_contour, named, reflection)
     return Layout(names, on_contour, named, flip_order, symmetric, reference, examples)
 
 
-def flip_order_of(mean: Points, on_contour: Mask, named: Mask, reflection: Floats | None) -> Ints:
-    """Pair each landmark with its mirror image, contour with contour and inner with inner."""
-    flip_order = np.arange(len(mean))
-    for kind in (on_contour, ~on_contour):
+def flip_order_of(mean: Points, names: Sequence[str], on_contour: Mask, named: Mask, reflection: Floats | None) -> Ints:
+    """Pair each landmark with its mirror image, contour with contour and inner with inner.
+
+    Points whose names say left and right pair by those.
+    """
+    flip_order = mirror_partners(names)
+    unpaired = flip_order == np.arange(len(names))
+    for kind in (on_contour & unpaired, ~on_contour & unpaired):
         flip_order[kind] = flip_order[kind][selection.pair_up(mean[kind], reflection, named[kind])]
     return flip_order
 
@@ -101,8 +110,18 @@ def _upright(group: OutlineSet, traces: Sequence[Trace]) -> OutlineSet:
     return replace(group, mean=replace(group.mean, points=Pose(typical, 0, False).apply(group.mean.points)))
 
 
+def _marked_on_outline(figures: Sequence[Figure], marks: Sequence[dict[str, Points]]) -> set[str]:
+    """Find the named points that a person put on the outline, on nearly every figure that has them."""
+    near: dict[str, list[bool]] = {}
+    for figure, own in zip(figures, marks, strict=True):
+        reach = (ON_THE_OUTLINE if figure.drawn else ON_THE_EDGE) * radius(figure.outline)
+        for name, point in own.items():
+            near.setdefault(name, []).append(squared_distances(point[None], figure.outline).min() < reach**2)
+    return {name for name, each in near.items() if np.mean(each) >= NEARLY_EVERY}
+
+
 def _sort_marks(
-    marks: Sequence[dict[str, Points]], rings: Sequence[Points], mean: Points
+    marks: Sequence[dict[str, Points]], rings: Sequence[Points], mean: Points, on_outline: set[str]
 ) -> tuple[dict[int, str], dict[str, Points]]:
     """Split the named points: those on the outline by their index round it, the others by mean-shape position."""
     on_ring: dict[int, str] = {}
@@ -112,7 +131,7 @@ def _sort_marks(
             if name in within or name in on_ring.values():
                 continue
             gaps = squared_distances(point[None], ring)[0]
-            if gaps.min() < (ON_THE_OUTLINE * radius(ring)) ** 2 and gaps.argmin() not in on_ring:
+            if name in on_outline and gaps.argmin() not in on_ring:
                 on_ring[int(gaps.argmin())] = name
             else:
                 within[name] = thin_plate_warp(ring[::2], mean[::2], point[None], WARP_SMOOTHING)[0]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toonfit.base.arrays import Floats, Points
+from toonfit.base.arrays import Affine, Floats, Points
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Pose:
         side = -1 if self.mirrored else 1
         return np.array([[side * cos, -sin], [side * sin, cos]])
 
+    @property
+    def affine(self) -> Affine:
+        return np.column_stack([self.matrix, (self.shift.real, self.shift.imag)])
+
     def apply(self, points: Points) -> Points:
         moved: Points = points @ self.matrix.T + (self.shift.real, self.shift.imag)
         return moved
@@ -52,6 +56,11 @@ def fit_pose(source: Points, target: Points, mirrored: bool, weights: Floats | N
 def radius(points: Points) -> float:
     """The root-mean-square distance from the centroid."""
     return float(np.sqrt(points.var(axis=0).sum()))
+
+
+def span(points: Points) -> float:
+    """The greatest distance between two points, which is a specimen's length."""
+    return float(np.sqrt(squared_distances(points, points).max()))
 
 
 def normalised(points: Points) -> Points:

@@ -7,12 +7,15 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.base.geometry import fill, iou
+from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.shape.pose import squared_distances
 
 CONTOUR_LANDMARKS = 64
 INTERIOR_LANDMARKS = 56
 EVENNESS = 0.15  # a long straight side counts as this far off its chord, so that it gets landmarks too
 SYMMETRY = 0.92  # overlap of a shape with its reflection, above which it has no left and right
+SAME_COLOURS = 12.0  # root-mean-square levels between a figure and its reflection: a dark back or an eye gives more
+SIDE_LIGHT = 70.0  # the same across an upright axis, where light from one side is no feature of the object
 ABOUT_OPPOSITE = 0.15  # radii
 GRID = 96
 
@@ -57,9 +60,22 @@ def positions_within(ring: Points) -> Points:
     return positions
 
 
-def is_symmetric(masks: Sequence[Mask]) -> bool:
-    """Test for bilateral symmetry, by the median IoU of the masks with their best reflections."""
-    return bool(np.median([_best_reflection(mask)[0] for mask in masks]) > SYMMETRY)
+def is_symmetric(figures: Sequence[Figure]) -> bool:
+    """Test for bilateral symmetry: most figures must match their best reflection in outline and in colour."""
+    overlaps, reflections = zip(*(_best_reflection(figure.mask) for figure in figures), strict=True)
+    return bool(np.median(overlaps) > SYMMETRY and np.median(list(map(_colour_asymmetry, figures, reflections))) < 1)
+
+
+def _colour_asymmetry(figure: Figure, reflection: Floats) -> float:
+    """Measure how a figure's colours differ from its reflection's, as a share of what a symmetric one may."""
+    points = np.argwhere(figure.mask)[:: figure.mask.sum() // GRID**2 + 1, ::-1]
+    opposite = np.rint((points - points.mean(axis=0)) @ reflection + points.mean(axis=0)).astype(int)
+    opposite = np.clip(opposite, 0, np.array(figure.mask.shape[::-1]) - 1)
+    both = figure.mask[opposite[:, 1], opposite[:, 0]]
+    blurred = cv2.GaussianBlur(figure.image, (0, 0), max(figure.mask.shape) / GRID).astype(np.float32)
+    here, there = (blurred[y, x][both] for x, y in (points.T, opposite.T))
+    difference = np.sqrt(((here - there) ** 2).mean()) if both.any() else 0.0
+    return float(difference / (SIDE_LIGHT if reflection[0, 0] < 0 else SAME_COLOURS))
 
 
 def reflection_of(ring: Points) -> Floats:

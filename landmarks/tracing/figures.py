@@ -60,14 +60,25 @@ def trace_drawing(name: str, rgba: Pixels, scale: tuple[float, float] = (1, 1)) 
     return Figure(name, image, inside & ~holes, outline, to_source, drawn=True, note=traced.note)
 
 
-def figure_from_mask(name: str, image: Pixels, mask: Mask, scale: tuple[float, float] = (1, 1)) -> Figure:
-    """Cut a photo to the object in `mask` and what there is of its surroundings. The outline is its largest piece's."""
+def figure_from_mask(
+    name: str,
+    image: Pixels,
+    mask: Mask,
+    scale: tuple[float, float] = (1, 1),
+    *,
+    side: int = FIGURE_SIDE,
+    also: Mask | None = None,
+) -> Figure:
+    """Cut a photo to the object in `mask`, to `also`, and to what there is of their surroundings.
+
+    The figure is `side` pixels long, and its outline is the largest piece's.
+    """
     if not mask.any():
         raise ToonfitError(f"{name}: the outline is empty")
-    wide = _View.around(cv2.boundingRect(mask.astype(np.uint8)), PHOTO_MARGIN)
+    wide = _View.around(cv2.boundingRect((mask if also is None else mask | also).astype(np.uint8)), PHOTO_MARGIN)
     left, top = max(wide.left, 0), max(wide.top, 0)
     right, bottom = min(wide.left + wide.width, mask.shape[1]), min(wide.top + wide.height, mask.shape[0])
-    view = _View(left, top, right - left, bottom - top)
+    view = _View(left, top, right - left, bottom - top, side)
     cover = view.of(mask.astype(np.float32))
     inside = cover >= cover.max() / 2
     return Figure(name, view.of(image), inside, snake(inside), compose(scaling(*scale), view.to_source), drawn=False)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, TypeAlias
 
-import cv2
 import numpy as np
 
 from toonfit.base.arrays import Mask, Pixels
@@ -21,14 +20,11 @@ from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.landmarks.tracing.figures import figure_from_mask
+from toonfit.landmarks.tracing.photos import mask_in_box, middle_box
 from toonfit.transfer.experiments.metrics import overlap
 from toonfit.transfer.retrain import Hint, Plan, retrain
 
 Selection: TypeAlias = Literal["auto", "picked", "hand"]
-
-GUESS_SIDE = 160  # pixels: GrabCut is slow, and no more right at full size
-GUESS_MARGIN = 0.05  # the border that is taken for background
-GUESS_LEAST = 0.03  # of the photo: GrabCut has failed if it keeps less
 
 
 @dataclass(frozen=True)
@@ -143,17 +139,7 @@ class _Learner:
 
 def guess_outline(image: Pixels) -> Mask:
     """Segment a photo by GrabCut, with its border as background. If that fails, give a central ellipse."""
-    height, width = image.shape[:2]
-    size = [max(round(side * GUESS_SIDE / max(height, width)), 16) for side in (width, height)]
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    left, top = (max(round(GUESS_MARGIN * side), 1) for side in size)
-    labels, box = np.zeros(size[::-1], np.uint8), (left, top, size[0] - 2 * left, size[1] - 2 * top)
-    cv2.setRNGSeed(0)  # of this thread only
-    cv2.grabCut(small, labels, box, np.zeros((1, 65)), np.zeros((1, 65)), 3, cv2.GC_INIT_WITH_RECT)
-    inside = labels == cv2.GC_PR_FGD
-    if inside.mean() < GUESS_LEAST:
-        inside = np.hypot(*np.meshgrid(*(np.linspace(-1, 1, side) for side in size))) < 2 / 3
-    return np.asarray(cv2.resize(inside.astype(np.float32), (width, height)) > 0.5)
+    return mask_in_box(image, middle_box(image), None, middle_box(image).mean(axis=0, keepdims=True))
 
 
 def _overlap(model: Model, scene: Scene, objects: Sequence[Mask], min_score: float) -> float:

@@ -13,15 +13,17 @@ from toonfit.evaluation.curves.report import CURVES_KIND, publish_curves
 from toonfit.features.maps import FeatureKind
 from toonfit.io.arguments import path_argument, real_number, whole_number
 from toonfit.io.files import check_output_folder
-from toonfit.io.inputs import MAX_DRAWINGS, Sources, named, trace_drawings
+from toonfit.io.inputs import MAX_DRAWINGS, Sources, named
 from toonfit.io.landmark_files import Marks
 from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.paths import DRAWING_SUFFIXES, StrPath
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.parallel import workers
+from toonfit.pipeline.annotations import outlined_in
+from toonfit.pipeline.examples import Annotations, read_examples
 from toonfit.pipeline.learner import extractor_for
 from toonfit.pipeline.learning import label_for, learn
-from toonfit.pipeline.pool import accepted_in, outlined_in
+from toonfit.pipeline.pool import accepted_in
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Notify, Progress, counted, log_note, silent, tracked
 from toonfit.transfer.experiments.curves import Curve, Measurement
@@ -214,7 +216,8 @@ def curve(
         truth_agreement = second_truth and agreement(
             objects, true_objects(second_truth, test_photos, pictures, label, category)
         )
-        figures = {figure.name: figure for figure in trace_drawings(named_drawings, map_fn, progress, notify)}
+        resources = Resources(weights, seed, jobs, None, progress, notify)
+        figures = {one.name: one for one in read_examples(named_drawings, Annotations(), features, map_fn, resources)}
         material = Material(label, extractor, figures, reader.pool(pool, pictures)[0], other=other)
         material = replace(material, freedom=Freedom(turns=not upright, mirrors=bool(mirror)))
         if outlined and outlines is not None:
