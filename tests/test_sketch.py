@@ -231,3 +231,19 @@ def test_any_nested_lists_give_a_sketch_or_one_line(drawing):
 
 def test_a_damaged_library_is_refused_in_one_line(library):
     assert refusals(library, lambda: sketch.load(library), count=80) > 20
+
+
+def test_a_removed_example_leaves_the_library_as_if_it_had_never_been_added(command, tmp_path):
+    roof, flag = np.array([(0, 60), (50, 0), (100, 60), (0, 60)]), np.array([(0, 99), (0, 0), (60, 20), (0, 40)])
+    library = tmp_path / "my.library"
+    [before] = sketch.add(library, [roof], "Camping").library.albums
+    sketch.add(library, [flag], "Camping")
+    sketch.add(library, [flag], "Golf")
+    assert "no number 3" in command("sketch", "remove", library, "--album", "Camping", "--example", 3)[2]
+    assert command("sketch", "remove", library, "--album", "Camping", "--example", -1)[0] == 0
+    assert command("sketch", "remove", library, "--album", "Golf")[0] == 0
+    assert "only album" in command("sketch", "remove", library, "--album", "Camping")[2]
+    [after] = sketch.load(library).albums
+    assert np.array_equal(after.points, before.points) and np.array_equal(after.features, before.features)
+    assert after.centroids.counts.tolist() == before.centroids.counts.tolist()
+    assert np.corrcoef(after.centroids.means.ravel(), before.centroids.means.ravel())[0, 1] > 0.98  # of rounded strokes

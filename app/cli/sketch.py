@@ -34,7 +34,7 @@ Example:
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, help=_HELP)
-    for command in (add, query, confirm):
+    for command in (add, query, confirm, remove):
         group.command()(command)
     app.add_typer(group, name="sketch")
 
@@ -136,7 +136,28 @@ def confirm(
     )
 
 
-def _summary(added: "LibraryUpdate", library: Path) -> str:
+def remove(
+    library: Library,
+    album: Annotated[str, Option(metavar="NAME", help="The album.")],
+    example: Annotated[
+        int | None, Option(metavar="N", help="Only this example: 1 is the first that was added, and -1 the latest.")
+    ] = None,
+    network: options.MovedNetwork = None,
+    weights: options.Weights = None,
+) -> None:
+    """Remove an album, or one of its examples. Attached files stay where they are.
+
+    \b
+    Example:
+      toonfit sketch remove my.library --album "Sailing 2024" --example -1
+    """
+    from toonfit import sketch
+
+    removed = sketch.remove(library, album, example=example, network=network, weights=weights)
+    Notes().finish(_summary(removed, library, "Removed"))
+
+
+def _summary(added: "LibraryUpdate", library: Path, verb: str = "Added") -> str:
     held = f"{counted(added.library.examples, 'example')} in {counted(len(added.library.albums), 'album')}"
     repeated = f", and left out {added.repeated:,} that it had already" if added.repeated else ""
-    return f"Added {counted(added.examples, 'example')}{repeated}. {library} holds {held}."
+    return f"{verb} {counted(added.examples, 'example')}{repeated}. {library} holds {held}."

@@ -1,4 +1,4 @@
-"""Adding examples to a sketch library."""
+"""Adding examples to a sketch library, and removing them."""
 
 import difflib
 import unicodedata
@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from toonfit.base.arrays import Floats, Ints
 from toonfit.base.errors import ToonfitError
-from toonfit.io.arguments import path_list
+from toonfit.io.arguments import path_list, whole_number
 from toonfit.io.inputs import without_notes
 from toonfit.io.paths import StrPath, absolute, as_text
 from toonfit.parallel import workers
-from toonfit.progress import Note, Notify, Progress, log_note, silent, tracked
+from toonfit.progress import Note, Notify, Progress, counted, log_note, silent, tracked
 from toonfit.recognition.networks.encoders import Encoder
 from toonfit.recognition.sketches import marqs
 from toonfit.recognition.sketches.albums import with_examples
@@ -38,7 +38,7 @@ class _Example(NamedTuple):
 
 @dataclass(frozen=True)
 class LibraryUpdate:
-    """The number of new examples, and the library with them."""
+    """The number of examples that were added or removed, and the library after that."""
 
     examples: int
     repeated: int  # sketches that their album had already
@@ -118,7 +118,7 @@ def add(
             examples[name].append(example)
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):  # read again, as another run may have added meanwhile
+    with _lock_of(path):  # read again, as another run may have added meanwhile
         known = _existing(path) or Library(encoder.spec, ())
         Encoder.matching(known.network, path, encoder.spec.name, weights)
         albums = {one.name: one for one in known.albums}
@@ -172,13 +172,83 @@ def confirm(
     >>> sketch.confirm("my.library", "drawings/cup/espresso.svg", "Breakfast").library.albums[0].examples
     2
     """
-    names = [one.name for one in load(library).albums]
-    if _normalized_name(album) not in names:
-        close = difflib.get_close_matches(str(album), names, 1)
-        raise ToonfitError(f"{library} has no album {album!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+    _album_named(album, load(library), library)
     if (count := sum(1 for _ in read_sketches(sketch))) != 1:
         raise ToonfitError(f"Confirm one sketch at a time, not {count:,}. To file several under one album, add them.")
     return add(library, sketch, album, network=network, weights=weights, jobs=1, notify=notify)
+
+
+def remove(
+    library: StrPath,
+    album: str,
+    *,
+    example: int | None = None,
+    network: str | None = None,
+    weights: StrPath | None = None,
+) -> LibraryUpdate:
+    """Remove an album from a library, or one of its examples. Attached files stay where they are.
+
+    Parameters
+    ----------
+    library : path
+        The library's file.
+    album : str
+        The album's name.
+    example : int, optional
+        The example to remove: 1 for the first that was added, and -1 for the latest. By default the whole album goes,
+        as it does with its only example.
+    network, weights
+        As for `confirm`. The album's other examples are embedded again.
+
+    Returns
+    -------
+    LibraryUpdate
+        The number of examples that were removed, and the library.
+
+    Raises
+    ------
+    ToonfitError
+        If there is no such album or example, or the library would be left without any album.
+
+    Examples
+    --------
+    >>> from toonfit import sketch
+    >>> _ = sketch.add("my.library", "drawings/cup/mug.svg", "Breakfast")
+    >>> _ = sketch.add("my.library", "drawings/motorcycle/tourer.svg", "Road trip")
+    >>> sketch.remove("my.library", "Road trip").examples
+    1
+    """
+    load(library)  # a wrong file is told before a lock is made beside it
+    path = LIBRARY_FILE.check_target(library)
+    with _lock_of(path):
+        known = load(path)
+        old, new = _album_named(album, known, path), None
+        if example is not None:
+            number = whole_number(example, "example", -old.examples)
+            if not 0 < abs(number) <= old.examples:
+                raise ToonfitError(f"{old.name} has {counted(old.examples, 'example')}, and no number {number}.")
+            if kept := np.delete(np.arange(old.examples), number - (number > 0)).tolist():
+                encoder, points = Encoder.matching(known.network, path, network, weights), old.example_points()
+                examples = [_Example(points[i], embed_example(old.strokes(i), encoder), old.features[i]) for i in kept]
+                new = _extended(None, old.name, examples, old.files)
+        albums = tuple(filter(None, (new if one is old else one for one in known.albums)))
+        if not albums:
+            raise ToonfitError(f"{old.name} is the only album of {path}. To be rid of it, delete that file.")
+        smaller = replace(known, albums=albums)
+        LIBRARY_FILE.save(smaller, path)
+    return LibraryUpdate(known.examples - smaller.examples, 0, smaller)
+
+
+def _lock_of(path: Path) -> BaseFileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+def _album_named(name: str, library: Library, path: StrPath) -> Album:
+    albums = {one.name: one for one in library.albums}
+    if _normalized_name(name) not in albums:
+        close = difflib.get_close_matches(str(name), albums, 1)
+        raise ToonfitError(f"{path} has no album {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+    return albums[_normalized_name(name)]
 
 
 def _existing(path: Path) -> Library | None:

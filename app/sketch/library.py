@@ -29,9 +29,9 @@ class Album:
         """Split `points` by example, into rows of stroke, x and y."""
         return np.split(self.points[:, 1:], np.flatnonzero(np.diff(self.points[:, 0])) + 1)
 
-    def strokes(self) -> Strokes:
-        """Give the strokes of the first example, which stands for the album in pictures."""
-        own = self.points[self.points[:, 0] == 0]
+    def strokes(self, example: int = 0) -> Strokes:
+        """Give the strokes of an example, by its index. The first stands for the album in pictures."""
+        own = self.points[self.points[:, 0] == example]
         return tuple(np.split(own[:, 2:].astype(np.float32), np.flatnonzero(np.diff(own[:, 1])) + 1))
 
 
