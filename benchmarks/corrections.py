@@ -19,7 +19,7 @@ import toonfit
 from toonfit.base.geometry import rings_of
 from toonfit.evaluation.scoring import evaluate
 from toonfit.io.truth import open_truth
-from toonfit.pipeline.photo_edits import overlap
+from toonfit.pipeline.polygons import overlap
 from toonfit.review.server import serving
 
 

@@ -93,12 +93,14 @@ class Client:
 class Page:
     """The page in a browser. Leaving it fails on any script error, or any request that went elsewhere."""
 
-    def __init__(self, browser, address):
-        self.tab, self.faults = browser.new_page(viewport={"width": 1280, "height": 800}), []
+    def __init__(self, browser, address, **device):
+        self.tab, self.faults = browser.new_page(**{"viewport": {"width": 1280, "height": 800}} | device), []
         self.tab.set_default_timeout(120_000)
         self.tab.on("pageerror", lambda error: self.faults.append(error.stack))
         self.tab.on("console", lambda line: "Security Policy" in line.text and self.faults.append(line.text))
-        self.tab.on("request", lambda sent: sent.url.startswith(address) or self.faults.append(sent.url))
+        self.tab.on(
+            "request", lambda sent: sent.url.startswith(address.partition("?")[0]) or self.faults.append(sent.url)
+        )
         self.tab.goto(address)
         self.settle()
 
@@ -138,10 +140,16 @@ class Page:
         self.press("Enter")
         assert self.photo == name
 
-    def drag(self, points):
+    def click(self, x, y):
+        self.tab.mouse.click(*self.on_photo([(x, y)])[0])
+        self.settle()
+
+    def drag(self, points, midway=lambda: None):
         self.tab.mouse.move(*points[0])
         self.tab.mouse.down()
-        for point in points[1:]:
+        self.tab.mouse.move(*points[1])
+        midway()
+        for point in points[2:]:
             self.tab.mouse.move(*point)
         self.tab.mouse.up()
         self.settle()

@@ -20,7 +20,8 @@ from instant import number_of, search_instantly, stop_after, write_photo
 from made_results import rectangle, retag
 
 import toonfit
-from toonfit.pipeline.photo_edits import Judge, MoveLandmark, PhotoEdit, SetOutline, edit_photo, view_of
+from toonfit.pipeline.object_edits import MoveLandmark, SetOutline
+from toonfit.pipeline.photo_edits import Judge, PhotoEdit, edit_photo, view_of
 from toonfit.store.catalogue import Catalogue
 from toonfit.store.corrections import Corrections
 

@@ -227,7 +227,7 @@ def test_contour_landmarks_follow_a_changed_outline_unless_a_person_placed_them(
 
 
 def test_phase_two_gets_what_was_said_and_no_rejected_photo(api, feedback):
-    name = api("photo", image="1.png")["found"][0]["landmarks"][3]["name"]
+    name = api("photo", image="1.png")["result"]["instances"][0]["landmarks"][3]["name"]
     api.edit("0.png", "judge", verdict="accepted")
     api.edit("1.png", "landmark", object=0, name=name, x=30, y=40)
     api.edit("1.png", "outline", object=0, outline=[rectangle(10, 20, 50, 80)])

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from toonfit.base.arrays import Mask
+from toonfit.base.arrays import Mask, Points
 from toonfit.base.geometry import rings_of
 from toonfit.evaluation.landmark_report import landmark_summary, write_landmark_report
 from toonfit.evaluation.landmarks import Comparison
@@ -21,9 +21,10 @@ from toonfit.parallel import workers
 from toonfit.progress import counted
 from toonfit.store.results import PhotoResult, Results
 from toonfit.viz.overlay import OUTLINE_COLOURS, THUMBNAIL_SIDE, Canvas
-from toonfit.viz.pages import Card, write_gallery
+from toonfit.viz.pages import Card, Overlay, write_gallery
 
 WORST_PHOTOS = 120
+TRUTH_SIDE = 1024  # pixels along the masks whose borders the viewer shows
 GALLERY_FILE = "worst.html"
 _FOUND_COLOUR, _TRUE_COLOUR = OUTLINE_COLOURS[:2]
 _DIAMOND = np.array([[-2, 0], [0, -2], [2, 0], [0, 2]])  # marks a true landmark, in pixels of the thumbnail
@@ -101,8 +102,10 @@ def write_report(
         if compared:
             write_landmark_report(folder, evaluation.landmarks, compared)
         (folder / "worst").mkdir()
-        shown, cards = (result for result in results if result.image in worst), []
-        for number, (image, jpeg) in enumerate(map_fn(partial(_picture, results, true_masks, drawn), shown)):
+        shown, cards, overlays = (result for result in results if result.image in worst), [], {}
+        for number, (result, jpeg, truth) in enumerate(map_fn(partial(_picture, results, true_masks, drawn), shown)):
+            image = result.image
+            overlays[image] = Overlay.of(result, results.photo_path(image), path, truth)
             picture = f"worst/{number}.jpg" if jpeg else ""
             if jpeg:
                 (folder / picture).write_bytes(jpeg)
@@ -114,7 +117,9 @@ def write_report(
             )
         summary = " ".join([*summary_of(evaluation), _LEGEND])
         measure = "landmark accuracy (1 - error)" if by_landmarks else "overlap"
-        write_gallery(folder / GALLERY_FILE, "The worst photos", summary, cards, measure=measure, worst_first=True)
+        write_gallery(
+            folder / GALLERY_FILE, "The worst photos", summary, cards, overlays, measure=measure, worst_first=True
+        )
 
 
 def _row(photo: PhotoScore) -> list[object]:
@@ -123,18 +128,23 @@ def _row(photo: PhotoScore) -> list[object]:
 
 def _picture(
     results: Results, true_masks: TrueMasks, compared: Sequence[Comparison], result: PhotoResult
-) -> tuple[str, bytes | None]:
+) -> tuple[PhotoResult, bytes | None, list[list[Points]]]:
+    """Draw a thumbnail with the truth and the result. Also returns the truth's rings, in the photo's pixels."""
     try:
         canvas = Canvas.of(read_photo(results.photo_path(result.image), THUMBNAIL_SIDE))
     except UnreadableError:
-        return result.image, None
-    for mask in true_masks(result, canvas.pixels.shape):
-        canvas.rings([ring / canvas.zoom for ring in rings_of(mask)], _TRUE_COLOUR)
+        return result, None, []
+    zoom = min(TRUTH_SIDE / max(result.width, result.height, 1), 1)
+    masks = true_masks(result, (max(round(result.height * zoom), 1), max(round(result.width * zoom), 1)))
+    truth = [[ring / zoom for ring in rings_of(mask)] for mask in masks]
+    for rings in truth:
+        canvas.rings(rings, _TRUE_COLOUR)
     for instance in result.instances:
         canvas.rings(instance.outline, _FOUND_COLOUR)
     for one in (one for one in compared if one.image == result.image):
         marked = np.isfinite(one.true[:, 0])
         pairs = np.stack([one.true, one.found], axis=1)
         canvas.rings(pairs[np.isfinite(pairs).all(axis=(1, 2))], _FOUND_COLOUR)  # a line from each true point
-        canvas.rings(one.true[marked, None] + _DIAMOND / canvas.zoom, _TRUE_COLOUR)
-    return result.image, canvas.jpeg()
+        truth.append(list(one.true[marked, None] + _DIAMOND / canvas.zoom))
+        canvas.rings(truth[-1], _TRUE_COLOUR)
+    return result, canvas.jpeg(), truth

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from toonfit.landmarks.model import Model
-from toonfit.pipeline.photo_edits import overlap
+from toonfit.pipeline.polygons import overlap
 from toonfit.store.catalogue import Catalogue
 from toonfit.store.provenance import ChangedPhoto, Changes
 from toonfit.store.results import PhotoResult, Results, thumbnail_of

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 from itertools import count
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import invert, transform
 from toonfit.io.coordinates import Coordinate
 from toonfit.io.inputs import MAX_DRAWINGS
+from toonfit.landmarks.build import OUTLIER_NOTE
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import MAX_NAMED, Example, Model
 from toonfit.landmarks.shape.inheritance import with_landmarks_of
@@ -44,15 +46,24 @@ class NamePoint(Struct, tag="point"):
 
 class RemovePoint(Struct, tag="remove point"):
     name: str
+    drawing: str | None = None  # or else from all
+
+
+class RenamePoint(Struct, tag="rename point"):
+    name: str
+    to: str
 
 
 class Draw(Struct, tag="draw"):
     strokes: PadStrokes
 
 
+DrawingChange: TypeAlias = LeaveOut | NamePoint | RemovePoint | RenamePoint | Draw
+
+
 class DrawingEdit(Struct):
     label: str
-    edit: LeaveOut | NamePoint | RemovePoint | Draw
+    edit: DrawingChange
 
 
 class DrawingView(Struct):
@@ -113,9 +124,10 @@ class Drawings:
             if name in marks
         }
         outline = figure.outline.round(1).tolist()
-        return DrawingView(name, width, height, outline, landmarks, points, self.choices.left_out[name], figure.note)
+        note = figure.note + (". Name a point on it, and it is used." if figure.note == OUTLIER_NOTE else "")
+        return DrawingView(name, width, height, outline, landmarks, points, self.choices.left_out[name], note)
 
-    def edited(self, edit: LeaveOut | NamePoint | RemovePoint | Draw) -> Choices:
+    def edited(self, edit: DrawingChange) -> Choices:
         """Add one edit to the person's, refusing any that would leave nothing to learn from."""
         match edit:
             case LeaveOut():
@@ -126,7 +138,15 @@ class Drawings:
             case NamePoint():
                 return self.edits | Choices(points=self._with_point(edit))
             case RemovePoint():
-                return self.edits | Choices(points={edit.name: {}})
+                marks = self.choices.points.get(edit.name, {}) if edit.drawing else {}
+                return self.edits | Choices(points={edit.name: {on: marks[on] for on in marks if on != edit.drawing}})
+            case RenamePoint():
+                name = self._checked_name(edit.to)
+                if edit.name not in self.choices.points:
+                    raise ToonfitError(f"No point is named {edit.name!r}.")
+                if name in self.choices.points:
+                    raise ToonfitError(f"Another point is named {name!r} already.")
+                return self.edits | Choices(points={edit.name: {}, name: self.choices.points[edit.name]})
             case Draw():
                 if len(self.names) >= MAX_DRAWINGS:
                     raise ToonfitError(f"A model takes at most {MAX_DRAWINGS} drawings.")
@@ -159,19 +179,40 @@ class Drawings:
             known = Example(figure, np.zeros((0, 2)), mirrored=False)
         return replace(with_landmarks_of(known, self.model, model), figure=replace(figure, note=LEFT_OUT), used=False)
 
-    def _with_point(self, edit: NamePoint) -> dict[str, dict[str, Point]]:
-        figure, name = self.figure(edit.drawing), " ".join(edit.name.split())
+    def _checked_name(self, typed: str) -> str:
+        name = " ".join(typed.split())
         numbered = (own for own, named in zip(self.model.names, self.model.named, strict=True) if not named)
         if not 0 < len(name) <= MAX_NAME:
             raise ToonfitError(f"A point's name has 1 to {MAX_NAME} characters.")
         if name[-1].isdigit() and _stem(name) in map(_stem, numbered):
             raise ToonfitError(f"The model numbers its own landmarks like {name!r}. Choose another name.")
+        return name
+
+    def _with_point(self, edit: NamePoint) -> dict[str, dict[str, Point]]:
+        figure, name = self.figure(edit.drawing), self._checked_name(edit.name)
         if len(self.choices.points.keys() | {name}) > MAX_NAMED:
             raise ToonfitError(f"A model takes at most {MAX_NAMED} named points.")
         if not (0 <= edit.x <= figure.mask.shape[1] and 0 <= edit.y <= figure.mask.shape[0]):
             raise ToonfitError(f"That point is outside {edit.drawing}.")
         x, y = transform(figure.to_source, np.array([edit.x, edit.y])).tolist()
-        return {name: self.choices.points.get(name, {}) | {edit.drawing: (x, y)}}
+        marks = self.choices.points.get(name, {})
+        if name not in self.edits.points:  # version 1, whose drawings have no content id, stored guesses as marks
+            marks = {on: at for on, at in marks.items() if self.figure(on).content}
+        return {name: marks | {edit.drawing: (x, y)}}
+
+
+def difference(before: Choices, after: Choices) -> str:
+    """Say in a few words what one edit of the drawings did."""
+    if pads := after.pads.keys() - before.pads.keys():
+        return f"drawing {min(pads)}"
+    if flipped := [name for name, out in after.left_out.items() if out != before.left_out.get(name, False)]:
+        return f"leaving out {flipped[0]}" if after.left_out[flipped[0]] else f"taking {flipped[0]} back in"
+    gone, new = before.points.keys() - after.points.keys(), after.points.keys() - before.points.keys()
+    if gone or new:
+        verb = "renaming" if gone and new else "removing" if gone else "naming"
+        return f"{verb} the point {min(gone or new)}"
+    moved = (name for name, marks in after.points.items() if marks != before.points[name])
+    return next((f"the change to the point {name}" for name in moved), "an edit that changed nothing")
 
 
 def _stem(name: str) -> str:
@@ -188,4 +229,5 @@ def _traced_once(name: str, strokes: tuple[tuple[Point, ...], ...]) -> Figure:
     if not np.ptp(np.vstack(arrays), axis=0).all():
         raise ToonfitError("The pad holds no shape. Draw the thing's outline.")
     grey = rasterized(normalised(arrays), PAD_SIDE, PAD_PEN)
-    return trace_drawing(name, np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGBA), np.uint8))
+    figure = trace_drawing(name, np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGBA), np.uint8))
+    return replace(figure, insisted=True)  # a bare sketch looks unlike other drawings, but it was drawn for this model

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
+from toonfit.base.errors import ToonfitError
 from toonfit.io.files import digest_of
 from toonfit.io.inputs import named
 from toonfit.io.listing import PhotoList, find_photos, sample
 from toonfit.landmarks.model import Model
-from toonfit.pipeline.drawing_edits import Drawings, choices_in
+from toonfit.pipeline.drawing_edits import DrawingEdit, Drawings, RenamePoint, choices_in, difference
 from toonfit.pipeline.learner import Learner
 from toonfit.pipeline.photo_examples import under_review
 from toonfit.pipeline.pool import MAX_ADVISED
@@ -39,6 +40,25 @@ class Feedback:
         if label not in self.models:
             raise UnknownError(f"No model of this run is called {label!r}.")
         return Drawings(self.models[label], self._given[label], self.edits.of(label))
+
+    def edit_drawings(self, request: DrawingEdit) -> None:
+        """Save an edit of a model's drawings. A point that a person placed on photos cannot be renamed."""
+        drawings, edit = self.drawings(request.label), request.edit
+        if isinstance(edit, RenamePoint):
+            corrections = Corrections(self._results, self.models)
+            saved = (one for key in corrections.contents() for one in corrections.saved("", key).result.instances)
+            marks = (mark for one in saved if one.label == request.label for mark in one.landmarks)
+            if any(mark.name == edit.name and mark.confidence == PLACED for mark in marks):
+                raise ToonfitError(f"You have placed {edit.name} on photos, which would lose it under another name.")
+        self.edits.save(request.label, drawings.edited(edit))
+
+    def undo_drawings(self, *, redo: bool) -> tuple[str, str] | None:
+        """Take back the latest edit of any model's drawings, or `redo` it. Gives the label, and what the edit did."""
+        earlier = {label: self.drawings(label).choices for label in self.models}
+        if (label := self.edits.undo(redo=redo)) is None:
+            return None
+        now = self.drawings(label).choices
+        return label, difference(earlier[label], now) if redo else difference(now, earlier[label])
 
     def is_unlearned(self, drawings: Drawings) -> bool:
         return drawings.choices != self._learned[drawings.model.label]

@@ -6,13 +6,14 @@ from typing import TypeVar
 import msgspec
 from flask import Blueprint, Response, abort, request
 
+from toonfit.pipeline.assistant import Assistant, can_click
 from toonfit.pipeline.drawing_edits import DrawingEdit
 from toonfit.pipeline.feedback import Feedback
 from toonfit.pipeline.photo_edits import PhotoEdit, edit_photo, view_of
 from toonfit.review.background import BackgroundRelearner
 from toonfit.review.pictures import as_jpeg, earlier_thumbnail, own_thumbnail, photo_pixels, reviewed_thumbnail
 from toonfit.review.shapes import shapes_of
-from toonfit.review.sketching import Confirmation, Query, Sketching
+from toonfit.review.sketching import Confirmation, Query, Removal, Sketching
 from toonfit.store.catalogue import CatalogueCache
 from toonfit.store.replacement import can_go_back
 
@@ -32,7 +33,7 @@ def body(kind: type[T]) -> T:
         abort(400, f"The request is malformed: {error}")
 
 
-def photo_routes(cache: CatalogueCache) -> Blueprint:
+def photo_routes(cache: CatalogueCache, assistant: Assistant) -> Blueprint:
     routes = Blueprint("photos", __name__)
 
     @routes.get("/photos")
@@ -40,6 +41,7 @@ def photo_routes(cache: CatalogueCache) -> Blueprint:
         with cache.lock:
             catalogue = cache.catalogue()
             run = {"folder": cache.folder.resolve().name, "complete": catalogue.results.manifest.complete}
+            run["clicks"] = can_click(catalogue.models)
             rows = list(catalogue.rows())
         named = {label: list(model.named_order) for label, model in catalogue.models.items()}
         return answer(run | {"labels": list(named), "named": named, "total": len(catalogue), "rows": rows})
@@ -52,12 +54,19 @@ def photo_routes(cache: CatalogueCache) -> Blueprint:
     @routes.post("/photo")
     def edit() -> Response:
         with cache.correcting() as catalogue:
-            return answer(edit_photo(catalogue, body(PhotoEdit)))
+            return answer(edit_photo(catalogue, body(PhotoEdit), assistant))
 
-    @routes.post("/photo/undo")
-    def undo() -> Response:
+    @routes.post("/photo/opened")
+    def opened() -> Response:
+        catalogue = cache.catalogue()
+        if can_click(catalogue.models):
+            assistant.prepare(catalogue.results.photo_path(catalogue.result(body(str)).image))
+        return answer({})
+
+    @routes.post("/photo/<any(undo, redo):step>")
+    def undo(step: str) -> Response:
         with cache.correcting() as catalogue:
-            image = catalogue.undo()
+            image = catalogue.undo(redo=step == "redo")
             if image is None or image not in catalogue:
                 return answer({"image": image, "view": None})
             return answer({"image": image, "view": view_of(catalogue, image)})
@@ -97,13 +106,14 @@ def drawing_routes(cache: CatalogueCache) -> Blueprint:
     def edit() -> Response:
         asked = body(DrawingEdit)
         with cache.lock:
-            feedback = Feedback.of(cache.catalogue())
-            feedback.edits.save(asked.label, feedback.drawings(asked.label).edited(asked.edit))
+            Feedback.of(cache.catalogue()).edit_drawings(asked)
         return shown(asked.label)
 
-    @routes.post("/drawings/undo")
-    def undo() -> Response:
-        return answer({"label": Feedback.of(cache.catalogue()).edits.undo()})
+    @routes.post("/drawings/<any(undo, redo):step>")
+    def undo(step: str) -> Response:
+        with cache.lock:
+            label, what = Feedback.of(cache.catalogue()).undo_drawings(redo=step == "redo") or (None, "")
+        return answer({"label": label, "what": what})
 
     @routes.get("/drawing.jpg")
     def picture() -> Response:
@@ -167,6 +177,15 @@ def sketch_routes(sketching: Sketching) -> Blueprint:
     @routes.post("/sketch/confirm")
     def confirm() -> Response:
         sketching.confirm(body(Confirmation))
+        return answer({})
+
+    @routes.get("/sketch/examples")
+    def examples() -> Response:
+        return answer(sketching.examples(request.args["kind"], request.args["name"]))
+
+    @routes.post("/sketch/remove")
+    def remove() -> Response:
+        sketching.remove(body(Removal))
         return answer({})
 
     @routes.get("/indexed.jpg")

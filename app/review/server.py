@@ -6,15 +6,16 @@ import secrets
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from flask import Flask, Response
+from flask import Blueprint, Flask, Response
 from waitress import create_server, wasyncore
 from werkzeug.exceptions import HTTPException
 
 from toonfit.base.errors import ToonfitError
 from toonfit.io.paths import StrPath
+from toonfit.pipeline.assistant import Assistant
 from toonfit.pipeline.photo_edits import StaleError
 from toonfit.pipeline.resources import Resources
 from toonfit.review.background import BackgroundRelearner
@@ -23,6 +24,7 @@ from toonfit.review.routes import answer, drawing_routes, photo_routes, relearni
 from toonfit.review.sketching import Sketching
 from toonfit.store.catalogue import CatalogueCache, UnknownError
 from toonfit.store.results import open_results
+from toonfit.viz.report import refresh_report
 
 MAX_REQUEST_BYTES = 4 << 20  # some 200,000 points of outline
 THREADS = 6  # as many as a browser has connections to one host
@@ -45,8 +47,10 @@ def serving(
     The address holds a random key, without which the machine's other users get nothing. Port 0 is any free one.
     """
     cache = CatalogueCache(open_results(results).folder)
-    relearner, key = BackgroundRelearner(cache, Resources(weights, seed, jobs)), secrets.token_urlsafe(16)
-    app = _application(key, cache, relearner, Sketching(cache.folder, library, index, weights))
+    resources, key = Resources(weights, seed, jobs), secrets.token_urlsafe(16)
+    relearner, assistant = BackgroundRelearner(cache, resources), Assistant(resources)
+    parts = [photo_routes(cache, assistant), drawing_routes(cache), relearning_routes(cache, relearner)]
+    app = _application(key, [*parts, sketch_routes(Sketching(cache.folder, library, index, weights))])
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
@@ -61,20 +65,22 @@ def serving(
     finally:
         relearner.stop(wait=True)
         server.task_dispatcher.shutdown()
+        assistant.close()
         # Its loop ends once it has no channels. Closing them there could close the trigger before it is pulled.
         left: dict[int, Any] = {}
         server.trigger.pull_trigger(lambda: left.update(channels.popitem() for _ in range(len(channels))))
         thread.join()
         wasyncore.close_all(left)
+        with suppress(ToonfitError, OSError):  # the folder may have moved, and every change is saved anyway
+            refresh_report(open_results(cache.folder))
 
 
-def _application(key: str, cache: CatalogueCache, relearner: BackgroundRelearner, sketching: Sketching) -> Flask:
+def _application(key: str, parts: list[Blueprint]) -> Flask:
     mimetypes.add_type("text/javascript", ".js")  # some Windows registries say text/plain, and modules then fail
     app = Flask(__name__, static_url_path=f"/{key}/static")
     app.before_request(refuse_other_sites)
     app.after_request(confine)
     app.add_url_rule(f"/{key}/", "page", lambda: app.send_static_file("index.html"))
-    parts = photo_routes(cache), drawing_routes(cache), relearning_routes(cache, relearner), sketch_routes(sketching)
     for routes in parts:
         app.register_blueprint(routes, url_prefix=f"/{key}/api")
     app.register_error_handler(HTTPException, _refusal)
@@ -88,4 +94,6 @@ def _refusal(error: Exception) -> tuple[Response, int]:
         lost = "There is nothing here. Open the whole address that toonfit review printed."
         return answer({"error": lost if error.code == 404 else error.description}), error.code or 500
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    if isinstance(error, OSError) and error.filename:
+        return answer({"error": f"Cannot use {error.filename}: {error.strerror}."}), status
     return answer({"error": str(error)}), status

@@ -19,6 +19,7 @@ class ShapesView(Struct):
     modes: list[list[list[float]]] = []  # each one standard deviation long
     shares: list[float] = []
     objects: list[tuple[str, int, list[float]]] = []  # the photo, the object's index in it, and its score on each mode
+    distances: list[float] = []  # each object's Procrustes distance from the mean
 
 
 def shapes_of(catalogue: Catalogue, label: str) -> ShapesView:
@@ -42,6 +43,7 @@ def shapes_of(catalogue: Catalogue, label: str) -> ShapesView:
         alignment = align(np.array(landmarks), np.array(mirrored), model.shape.mean)
         variation = main_modes(alignment)
         view.mean, view.modes = alignment.mean.round(5).tolist(), variation.modes.round(6).tolist()
+        view.distances = np.linalg.norm(alignment.shapes - alignment.mean, axis=(1, 2)).round(4).tolist()
         view.shares = variation.shares.tolist()
         view.objects = [(*at, scores) for at, scores in zip(objects, variation.scores.round(3).tolist(), strict=True)]
     return view

@@ -32,6 +32,12 @@ class Confirmation(Query):
     name: str
 
 
+class Removal(Struct):
+    kind: Literal["album", "photo"]
+    name: str
+    example: int | None = None  # its number from 1, or else all of them
+
+
 class AlbumMatch(Struct):
     name: str
     score: float
@@ -86,12 +92,30 @@ class Sketching:
     def confirm(self, confirmation: Confirmation) -> None:
         """File the sketch under an album, which may be new, or under a photo of the index."""
         strokes, name = confirmation.arrays(), confirmation.name
-        if confirmation.kind == "photo":
-            sketch.add(self._confirmed, strokes, name, files=self._path_of(name), weights=self._weights, jobs=1)
-        elif self.library is None:
-            raise ToonfitError("The review was started without a sketch library (--library).")
+        files = [self._path_of(name)] if confirmation.kind == "photo" else []
+        sketch.add(self._file_of(confirmation.kind), strokes, name, files=files, weights=self._weights, jobs=1)
+
+    def examples(self, kind: str, name: str) -> list[list[list[list[float]]]]:
+        """The strokes of each sketch that is filed under an album, or was confirmed for a photo."""
+        path = self._file_of(kind)
+        albums = [one for one in sketch.load(path).albums if one.name == name] if path.exists() else []
+        return [[stroke.tolist() for stroke in one.strokes(at)] for one in albums for at in range(one.examples)]
+
+    def remove(self, removal: Removal) -> None:
+        path = self._file_of(removal.kind)
+        first, *others = sketch.load(path).albums
+        whole = removal.example is None or removal.example == first.examples == 1
+        if path == self._confirmed and not others and first.name == removal.name and whole:
+            path.unlink()  # a library cannot be empty, and this one is the page's own
         else:
-            sketch.add(self.library, strokes, name, weights=self._weights, jobs=1)
+            sketch.remove(path, removal.name, example=removal.example, weights=self._weights)
+
+    def _file_of(self, kind: str) -> Path:
+        if kind == "photo":
+            return self._confirmed
+        if self.library is None:
+            raise ToonfitError("The review was started without a sketch library (--library).")
+        return Path(self.library)
 
     def thumbnail(self, name: str) -> Pixels:
         return read_photo(self._path_of(name), THUMBNAIL_SIDE).pixels

@@ -72,9 +72,9 @@ class Catalogue:
         for name in {image, *self._sharing.get(self.result(image).content, ())}:
             self._read_verdict(self.result(name))
 
-    def undo(self) -> str | None:
-        """Take back the latest correction. Returns its photo's present name, or its former one if it is gone."""
-        if (step := self.corrections.undo()) is None:
+    def undo(self, *, redo: bool = False) -> str | None:
+        """Take back the latest correction, or `redo` it. Returns its photo's name, or its last one if it is gone."""
+        if (step := self.corrections.redo() if redo else self.corrections.undo()) is None:
             return None
         name, key = step
         sharing = self._sharing.get(key, [name])
@@ -115,6 +115,8 @@ class CatalogueCache:
     def catalogue(self) -> Catalogue:
         with self.lock:
             stamps = self._read_stamps()
+            if not self.folder.is_dir():
+                raise ToonfitError(f"{self.folder} was moved or deleted. Put it back, or review it at its new place.")
             if not self._catalogue.results.manifest.complete:
                 self._stamps[RESULTS_FILE] = stamps[RESULTS_FILE]  # a run under way only appends to it
             if stamps != self._stamps:

@@ -21,6 +21,7 @@ from toonfit.store.review_schema import Verdict as Verdict
 
 CORRECTIONS_FILE = "corrections.jsonl"
 PLACED = 1.0  # the confidence of a landmark that a person placed
+HIDDEN = -1.0  # and of one that they say cannot be seen. Only the editor meets it: for all others it is missing
 
 
 class Reviewed(NamedTuple):
@@ -68,9 +69,10 @@ class Corrections:
             verdict = "absent"
         for instance in kept:
             self._check(instance)
-        stored = [stored_instance(replace(one, box=box_of(one.outline))) for one in kept]
+        hidden = [(at, mark.name) for at, one in enumerate(kept) for mark in one.landmarks if mark.confidence == HIDDEN]
+        stored = [stored_instance(replace(one, box=box_of(one.outline))) for one in _flagged(kept, hidden, 0)]
         layouts = {label: model.numbering for label, model in self.models.items()}
-        self._put(seen, StoredCorrection(verdict, seen.width, seen.height, stored, layouts))
+        self._put(seen, StoredCorrection(verdict, seen.width, seen.height, stored, layouts, hidden=hidden))
 
     def clear(self, seen: PhotoResult) -> None:
         """Leave the photo to the model again."""
@@ -80,18 +82,30 @@ class Corrections:
         """Take back the latest change, also one of an earlier day. Returns its photo's name at the time, and key."""
         return self._journal.undo()
 
+    def redo(self) -> tuple[str, str] | None:
+        """Make again the change that was last taken back. Returns the same as `undo`."""
+        return self._journal.redo()
+
     def apply(self, result: PhotoResult) -> Reviewed:
         """Lay the photo's correction, if any, and the predicted classes over the model's result."""
+        return _without_hidden(self.editable(result))
+
+    def editable(self, result: PhotoResult) -> Reviewed:
+        """As `apply`, but keep the landmarks that were marked hidden, with the confidence HIDDEN."""
         reviewed = self._corrected(result)
         return reviewed._replace(result=self._categories.apply(reviewed.result))
+
+    def before_rejection(self, result: PhotoResult) -> Reviewed:
+        """The objects that a rejection is of: the person's own if they had any, or else the model's."""
+        earlier = next((one for one in self._journal.history(self.key_of(result)) if one.verdict != "rejected"), None)
+        return self._laid_over(result, earlier) if earlier and earlier.instances else Reviewed(result)
 
     def saved(self, image: str, content: str) -> Reviewed:
         """What a person saved of a photo, with nothing filled in from a model's result."""
         blank = PhotoResult(image, 0, 0, 0, None, [], content=content)
         correction = self._journal.get(self.key_of(blank))
-        return self._corrected(
-            replace(blank, width=correction.width, height=correction.height) if correction else blank
-        )
+        sized = replace(blank, width=correction.width, height=correction.height) if correction else blank
+        return _without_hidden(self._corrected(sized))
 
     def key_of(self, result: PhotoResult) -> str:
         """The journal's key for a photo, or "" if nothing was ever said of it."""
@@ -154,13 +168,16 @@ class Corrections:
             last = "" if key else self._journal.last_key(result.image)
             stranded = self._journal.get(last) and last not in self._keys_of_version_1.values()
             return Reviewed(result, outdated=bool(stranded) and last not in self._present)
+        return self._laid_over(result, correction)
+
+    def _laid_over(self, result: PhotoResult, correction: StoredCorrection) -> Reviewed:
         labels = self._current_labels(correction)
         resized = (correction.width, correction.height) != (result.width, result.height)
         if not labels or resized or was_replaced(result, self.results):
             return Reviewed(result, outdated=True)
         theirs = [
-            self._renewed(replace(instance_from(one), label=label), correction.layouts[one.label], result.instances)
-            for one in correction.instances
+            self._renewed(replace(one, label=label), correction.layouts[one.label], result.instances)
+            for one in _flagged(list(map(instance_from, correction.instances)), correction.hidden, HIDDEN)
             if (label := labels.get(one.label))
         ]
         judged = frozenset(labels.values())
@@ -201,6 +218,8 @@ class Corrections:
         """Give a person's instance today's landmarks. Those that they never saw come from the model's result."""
         model = self.models[theirs.label]
         same_numbering = numbering == model.numbering
+        if same_numbering and tuple(mark.name for mark in theirs.landmarks) == tuple(model.names):
+            return theirs  # which spares a tray of objects the search for each one's donor
         donor = same_object(theirs.box, [one for one in found if one.label == theirs.label])
         lasting = {name for name, named in zip(model.names, model.named, strict=True) if named or same_numbering}
         known = {mark.name: mark for mark in (donor.landmarks if donor else ())}
@@ -208,6 +227,27 @@ class Corrections:
         mirrored = donor.mirrored if donor and not (same_numbering and kept) else theirs.mirrored
         known |= kept
         return replace(theirs, mirrored=mirrored, landmarks=[known[name] for name in model.names if name in known])
+
+
+def _flagged(instances: list[InstanceResult], marks: list[tuple[int, str]], confidence: float) -> list[InstanceResult]:
+    """Set the confidence of some landmarks, each given by its instance's index and its name."""
+    wanted, touched = set(marks), {index for index, _ in marks}
+
+    def flagged(index: int, one: InstanceResult) -> InstanceResult:
+        own = (replace(mark, confidence=confidence) if (index, mark.name) in wanted else mark for mark in one.landmarks)
+        return replace(one, landmarks=list(own))
+
+    return [flagged(index, one) if index in touched else one for index, one in enumerate(instances)]
+
+
+def _without_hidden(reviewed: Reviewed) -> Reviewed:
+    if not reviewed.verdict:
+        return reviewed
+    instances = [
+        replace(one, landmarks=[mark for mark in one.landmarks if mark.confidence != HIDDEN])
+        for one in reviewed.result.instances
+    ]
+    return reviewed._replace(result=replace(reviewed.result, instances=instances))
 
 
 def box_of(outline: Sequence[Sequence[tuple[float, float]]]) -> tuple[float, float, float, float]:

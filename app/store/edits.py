@@ -44,9 +44,9 @@ class DrawingEdits:
         ids = {figure.name: drawing_ids(figure)[0] for figure in figures}
         self._journal.put(label, recast(replace(edits, drawings=edits.drawings | ids), StoredChoices))
 
-    def undo(self) -> str | None:
-        """Take back the latest edit, and give the label that it was saved under, or any if that one is gone."""
-        step = self._journal.undo()
+    def undo(self, *, redo: bool = False) -> str | None:
+        """Take back the latest edit, or `redo` it. Gives the label that it was saved under, or any if that is gone."""
+        step = self._journal.redo() if redo else self._journal.undo()
         return step and (step[0] if step[0] in self._models else next(iter(self._models)))
 
     def identify_drawings(self) -> None:

@@ -1,4 +1,4 @@
-"""An append-only file of a person's edits: each line sets one key's record, clears it, or undoes the latest line."""
+"""An append-only file of a person's edits: each line sets one key's record, clears it, or undoes or redoes a line."""
 
 import os
 import threading
@@ -24,6 +24,7 @@ class _JournalLine(msgspec.Struct, forbid_unknown_fields=True):
     image: str
     correction: msgspec.Raw = _CLEARED
     undo: bool = False
+    redo: bool = False
     content: str = ""  # the key, where it is not the name; version 1 lacks it
 
 
@@ -38,6 +39,7 @@ class Journal(Generic[Record]):
         self._history: dict[str, list[int | None]] = {}  # offsets of a key's lines; None for one that clears
         self._steps: list[tuple[str, str]] = []  # the name and key of each line that is not undone
         self._keys: dict[str, list[str]] = {}  # of those lines, by name
+        self._undone: list[tuple[str, str, int | None]] = []  # name, key and offset, until a new step is taken
         self._version = JOURNAL_VERSION
         self._catch_up()
 
@@ -67,13 +69,17 @@ class Journal(Generic[Record]):
             return (self._keys.get(name) or [""])[-1]
 
     def get(self, key: str) -> Record | None:
-        if not key:
-            return None
+        return next(self.history(key), None) if key else None
+
+    def history(self, key: str) -> Iterator[Record]:
+        """A key's records since it was last cleared, the latest first."""
         with self._lock:
             self._catch_up()
-            offset = (self._history.get(key) or [None])[-1]
-        if offset is None:
-            return None
+            offsets = list(self._history.get(key, ()))
+        while offsets and (offset := offsets.pop()) is not None:
+            yield self._read(offset)
+
+    def _read(self, offset: int) -> Record:
         with self.path.open("rb") as file, self._blaming(offset):
             file.seek(offset)
             line = msgspec.json.decode(file.readline().rstrip(_PADDING), type=_JournalLine)
@@ -97,6 +103,15 @@ class Journal(Generic[Record]):
                 return None
             name, key = self._steps[-1]
             self._append({"image": name, "undo": True})
+            return name, key
+
+    def redo(self) -> tuple[str, str] | None:
+        """Take again the step that was last undone, unless another was taken since. Gives its name and key."""
+        with self._writing():
+            if not self._undone:
+                return None
+            name, key, _ = self._undone[-1]
+            self._append({"image": name, "redo": True})
             return name, key
 
     @contextmanager
@@ -129,7 +144,7 @@ class Journal(Generic[Record]):
     def _catch_up(self) -> None:
         size = self.path.stat().st_size if self.path.exists() else None
         if size is None or size < self._end:  # deleted or shortened by its owner
-            self._end, self._history, self._steps, self._keys = 0, {}, [], {}
+            self._end, self._history, self._steps, self._keys, self._undone = 0, {}, [], {}, []
         if size is None or size == self._end > 0:
             return
         with self.path.open("rb") as file:
@@ -152,16 +167,24 @@ class Journal(Generic[Record]):
         return len(text)
 
     def _replay(self, line: _JournalLine, offset: int) -> None:
-        if not line.undo:
-            key = line.content or line.image
-            self._history.setdefault(key, []).append(None if line.correction == _CLEARED else offset)
-            self._keys.setdefault(line.image, []).append(key)
-            self._steps.append((line.image, key))
-        elif self._steps and self._steps[-1][0] == line.image:
-            self._history[self._steps.pop()[1]].pop()
-            self._keys[line.image].pop()
+        if line.undo:
+            if not self._steps or self._steps[-1][0] != line.image:
+                raise ValueError("it undoes a step that is not there")
+            name, key = self._steps.pop()
+            self._undone.append((name, key, self._history[key].pop()))
+            self._keys[name].pop()
+        elif line.redo:
+            if not self._undone or self._undone[-1][0] != line.image:
+                raise ValueError("it redoes a step that was not undone")
+            self._take(*self._undone.pop())
         else:
-            raise ValueError("it undoes a step that is not there")
+            self._undone.clear()
+            self._take(line.image, line.content or line.image, None if line.correction == _CLEARED else offset)
+
+    def _take(self, name: str, key: str, offset: int | None) -> None:
+        self._history.setdefault(key, []).append(offset)
+        self._keys.setdefault(name, []).append(key)
+        self._steps.append((name, key))
 
     @contextmanager
     def _blaming(self, offset: int) -> Iterator[None]:

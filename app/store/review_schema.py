@@ -33,6 +33,7 @@ class StoredCorrection(Struct, omit_defaults=True):
     instances: list[StoredInstance]
     layouts: dict[str, str]
     photo: StoredFingerprint | None = None  # only in version 1, whose lines have no content id
+    hidden: list[tuple[int, str]] = []  # an instance's index, and a landmark that cannot be seen on it
 
 
 class StoredChoices(Struct):

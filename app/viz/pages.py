@@ -1,14 +1,23 @@
 """HTML pages that open from a folder, with no server and no network."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias
+from urllib.parse import quote
 
 import jinja2
+import numpy as np
+from numpy.typing import ArrayLike
 
 from toonfit.io.files import write_bytes
-from toonfit.io.paths import StrPath
+from toonfit.io.paths import StrPath, relative_path
+from toonfit.store.results import PhotoResult
+from toonfit.viz.overlay import SURE
+
+_Rings: TypeAlias = list[list[float]]  # each ring's x and y in turn
 
 
 class Card(NamedTuple):
@@ -20,17 +29,56 @@ class Card(NamedTuple):
     picture: str  # a URL relative to the page, a data: URL, or "" for none
 
 
+class Overlay(NamedTuple):
+    """What the viewer draws over a photo, in its pixels."""
+
+    url: str  # of the photo itself, relative to the page
+    width: int
+    height: int
+    objects: list[tuple[_Rings, list[tuple[str, float, float, bool]]]]  # with each landmark, and whether it is sure
+    truth: list[_Rings]
+
+    @classmethod
+    def of(cls, result: PhotoResult, photo: Path, folder: Path, truth: Sequence[Sequence[ArrayLike]] = ()) -> "Overlay":
+        """Describe a result for a page that will lie in `folder`. `truth` holds each true object's rings."""
+        url = quote(os.fsencode(relative_path(photo.resolve(), folder.resolve())))
+        objects = [
+            (_flat(one.outline), [(mark.name, mark.x, mark.y, mark.confidence >= SURE) for mark in one.landmarks])
+            for one in result.instances
+        ]
+        return cls(url, result.width, result.height, objects, list(map(_flat, truth)))
+
+    @property
+    def points(self) -> int:
+        return sum(sum(map(len, rings)) // 2 + len(marks) for rings, marks in self.objects)
+
+
 def render(template: str, **values: object) -> str:
     """Fill a page from the templates folder, escaping every value."""
     return _templates().get_template(template).render(values)
 
 
 def write_gallery(
-    path: StrPath, title: str, summary: str, cards: Sequence[Card], *, measure: str = "score", worst_first: bool = False
+    path: StrPath,
+    title: str,
+    summary: str,
+    cards: Sequence[Card],
+    overlays: Mapping[str, Overlay] = MappingProxyType({}),
+    *,
+    measure: str = "score",
+    worst_first: bool = False,
 ) -> None:
-    """Write a gallery that sorts by `measure` or name, filters by text, and shows one page of cards at a time."""
-    page = render("gallery.html", title=title, summary=summary, cards=cards, measure=measure, worst_first=worst_first)
+    """Write a gallery that sorts by `measure` or name, filters by text, and shows one page of cards at a time.
+
+    A click opens a viewer: on the photo itself if `overlays` has the card's name, or else on the card's picture.
+    """
+    data = {"cards": cards, "overlays": dict(overlays)}
+    page = render("gallery.html", title=title, summary=summary, measure=measure, worst_first=worst_first, **data)
     write_bytes(path, page.encode(errors="backslashreplace"))
+
+
+def _flat(rings: Sequence[ArrayLike]) -> _Rings:
+    return [np.asarray(ring, float).round(1).ravel().tolist() for ring in rings]
 
 
 @cache

@@ -37,6 +37,15 @@ let waiting = 0;
 
 export const isBusy = () => waiting > 0;
 
+/** Do something at once, and tell why if it is refused. */
+export function atOnce(task) {
+  try {
+    task();
+  } catch (error) {
+    toast(error.message, true);
+  }
+}
+
 export function inTurn(task) {
   document.body.ariaBusy = String(++waiting > 0);
   turn = turn

@@ -16,6 +16,19 @@ export const html = (tag, attributes = {}, ...children) => filled(document.creat
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+/** An element for a name. A long one loses its start, since the end tells names apart. */
+export const shortened = (tag, name) => html(tag, { class: "shortened", title: name }, html("bdi", {}, name));
+
+/** What a reload must keep lives in the address. */
+export const recalled = (key) => new URLSearchParams(location.search).get(key);
+
+export function remember(key, value) {
+  const url = new URL(location);
+  if (value) url.searchParams.set(key, value);
+  else url.searchParams.delete(key);
+  history.replaceState(null, "", url);
+}
+
 export const classes = (flags) => Object.keys(flags).filter((name) => flags[name]).join(" ");
 
 export const ringsPath = (rings) => rings.map((ring) => `M${ring.join("L")}Z`).join("");
@@ -37,5 +50,5 @@ let toastTimer;
 export function toast(message, failed = false) {
   Object.assign(byId("toast"), { textContent: message, className: failed ? "rejected" : "", hidden: false });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId("toast").hidden = true), failed ? 8000 : 2500);
+  toastTimer = setTimeout(() => (byId("toast").hidden = true), failed ? 8000 : 4000);
 }

@@ -1,15 +1,16 @@
 // Drawings: the outline taken from each, leaving one out, drawing a new one, and naming points.
 
 import { address, get, inTurn, save } from "./api.js";
-import { byId, clamp, classes, html, landmarkColour, ringsPath, svg, toast } from "./dom.js";
+import { byId, clamp, classes, html, landmarkColour, remember, ringsPath, shortened, svg, toast } from "./dom.js";
 import { Pad } from "./pad.js";
 import { Stage, follow, zoomKeys } from "./stage.js";
 
 let model = { label: null, drawings: [], stranded: [] };
 let current = null;
 let clicked = null; // the point that waits for its name
+let renamed = null; // and the name that it has, if it is not new
 
-const stage = new Stage(byId("drawing-stage"), { draw, pressed: dragPoint, clicked: askName });
+const stage = new Stage(byId("drawing-stage"), { draw, pressed: dragPoint, clicked: (event) => current && askName(onDrawing(stage.pointOf(event))) });
 const pad = new Pad(byId("drawing-pad"));
 
 // A name on the pad is used again after an undo, so the outline is part of the address.
@@ -27,7 +28,7 @@ function draw() {
   });
   if (clicked) {
     const [x, y] = stage.toScreen(clicked);
-    Object.assign(byId("naming").style, { left: `${Math.min(x, stage.element.clientWidth - 230)}px`, top: `${y}px` });
+    Object.assign(byId("naming").style, { left: `${Math.min(x, stage.element.clientWidth - byId("naming").offsetWidth - 20)}px`, top: `${y}px` });
   }
   return [
     svg("path", { d: ringsPath([current.outline.map(stage.toScreen)]), class: "outline" }),
@@ -46,7 +47,7 @@ function tileOf(drawing) {
     svg("path", { d: ringsPath([outline]), class: "outline" }),
   );
   const attributes = { role: "option", title: name, class: classes({ "left-out": left_out }), onclick: () => choose(name) };
-  return html("figure", attributes, picture, html("figcaption", {}, name));
+  return html("figure", attributes, picture, shortened("figcaption", name));
 }
 
 function chipOf(name) {
@@ -94,39 +95,55 @@ const send = (change) => save("drawings", { label: model.label, edit: change });
 
 const edit = (change) => inTurn(async () => present(await send(change)));
 
-const placePoint = (name, [x, y]) => edit({ type: "point", drawing: current.name, name, x, y });
+const placePoint = (name, [x, y], drawing = current.name) => edit({ type: "point", drawing, name, x, y });
 
 const onDrawing = ([x, y]) => [clamp(x, 0, current.width), clamp(y, 0, current.height)];
 
 function dragPoint(pressed) {
   const { name } = pressed.target.dataset;
   if (name === undefined) return false;
+  const { name: drawing } = current;
+  let point = current.points[name];
   const move = (event) => {
-    current.points = { ...current.points, [name]: onDrawing(stage.pointOf(event)) };
+    point = onDrawing(stage.pointOf(event));
+    current.points = { ...current.points, [name]: point };
     stage.render();
   };
-  follow(stage.element, pressed, move, (_, dragged) => dragged && placePoint(name, current.points[name]));
+  follow(stage.element, pressed, move, (_, dragged) => (dragged ? placePoint(name, point, drawing) : askName(point, name)));
   return true;
 }
 
-function askName(event) {
-  if (!current) return;
-  clicked = onDrawing(stage.pointOf(event));
-  byId("naming").hidden = false;
+function askName(point, name = null) {
+  if (name || renamed) byId("point-name").value = name ?? "";
+  [clicked, renamed, byId("naming").hidden, byId("remove-point").hidden] = [point, name, false, !name];
   stage.render();
   byId("point-name").focus();
+  if (name) byId("point-name").select();
 }
 
 function stopNaming() {
   byId("point-name").blur();
-  [clicked, byId("naming").hidden, byId("point-name").value] = [null, true, ""];
+  [clicked, renamed, byId("naming").hidden, byId("point-name").value] = [null, null, true, ""];
   stage.render();
 }
 
-byId("point-name").addEventListener("keydown", ({ key }) => key === "Escape" && stopNaming());
+// While a name is asked for, every key is text, also after a pan has taken the focus away.
+function typeName(event) {
+  if (!clicked || byId("drawings").hidden || byId("pad-dialog").open || event.target.matches("#remove-point")) return;
+  if (event.key === "Escape") stopNaming();
+  else byId("point-name").focus();
+}
+
+document.addEventListener("keydown", typeName, { capture: true });
+byId("remove-point").addEventListener("click", () => {
+  edit({ type: "remove point", name: renamed, drawing: current.name });
+  stopNaming();
+});
 byId("naming").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (byId("point-name").value.trim()) placePoint(byId("point-name").value, clicked);
+  const name = byId("point-name").value.trim();
+  if (name && !renamed) placePoint(name, clicked);
+  else if (name && name !== renamed) edit({ type: "rename point", name: renamed, to: name });
   stopNaming();
 });
 
@@ -137,10 +154,11 @@ async function addDrawing() {
   present(next, next.drawings.at(-1).name);
 }
 
-async function undo() {
-  const { label } = await save("drawings/undo");
-  if (label === null) return toast("Nothing to undo.");
-  if ([...byId("label").options].some(({ value }) => value === label)) byId("label").value = label;
+async function undo(which) {
+  const { label, what } = await save(`drawings/${which}`);
+  if (label === null) return toast(`Nothing to ${which}.`);
+  toast(`${which === "undo" ? "Undid" : "Redid"} ${what}.`);
+  remember("label", (byId("label").value = label));
   await enter();
 }
 
@@ -162,6 +180,7 @@ export const keys = () =>
         [["ArrowLeft", "ArrowUp", "k"], "Previous drawing", () => inTurn(() => step(-1)), "repeats"],
         [["x"], "Leave it out, or take it back in", () => inTurn(toggle)],
         [["n"], "Draw a new one", () => (byId("pad-dialog").showModal(), document.activeElement.blur())],
-        [["u", "Ctrl+z"], "Undo", () => inTurn(undo)],
+        [["u", "Ctrl+z"], "Undo", () => inTurn(() => undo("undo"))],
+        [["y", "Ctrl+y", "Ctrl+Shift+z"], "Redo", () => inTurn(() => undo("redo"))],
         ...zoomKeys(stage),
       ];

@@ -1,21 +1,16 @@
 // The outlines and landmarks on one photo, and the gestures that change them.
 
 import { isBusy } from "./api.js";
-import { byId, classes, distance, landmarkColour, ringsPath, svg } from "./dom.js";
+import { byId, classes, distance, landmarkColour, ringsPath, svg, toast } from "./dom.js";
+import { Hand } from "./hand.js";
+import { Loupe } from "./loupe.js";
 import { Stage, follow } from "./stage.js";
 
 const SURE = 0.3; // a landmark of lower confidence is drawn faint
+const HIDDEN = -1; // the confidence of a landmark that was marked hidden
 const REACH = 45; // screen pixels along an outline that follow a drag, so zooming in makes it finer
 const STEP = 4; // screen pixels between the points of what is drawn or dragged
 const CLOSING = 9; // screen pixels from a loop's first corner within which a click closes it
-
-const HINTS = {
-  move: "Drag a landmark or the outline. Scroll to zoom.",
-  add: "Draw a loop round what the outline missed.",
-  cut: "Draw a loop round what does not belong.",
-  redraw: "Trace the object, or click its corners and press Enter.",
-  new: "Trace the missed object, or click its corners and press Enter.",
-};
 
 /** The rings with points added near `held`, each as [x, y, the share of a drag that it takes]. */
 function gripped(rings, held, reach, step) {
@@ -41,86 +36,120 @@ function gripped(rings, held, reach, step) {
 }
 
 export class Editor {
-  instances = [];
-  ghosts = []; // the model's objects, where the person has turned them down
-  corrected = false;
-  object = 0;
-  tool = "move";
-  #landmark = null;
-  #loop = [];
+  hand = new Hand();
+  #verdict = null;
   #pointer = null;
 
-  /** `edit` saves a change. `named` gives the labels' named landmarks, and `rendered` hears of each new view. */
-  constructor({ edit, named, rendered }) {
+  /** `edit` saves a change of the object `of`. `named` gives a label's named landmarks; `rendered` hears of each view. */
+  constructor(element, { edit, named, rendered }) {
     Object.assign(this, { edit, named });
-    const element = byId("photo-stage");
     this.stage = new Stage(element, {
       draw: () => (rendered(), this.#draw()),
       pressed: (event) => this.#pressed(event),
-      clicked: (_, target) => "object" in target.dataset && this.chooseObject(Number(target.dataset.object)),
+      clicked: (event, target) => this.#clicked(this.stage.pointOf(event), target.dataset.object),
     });
+    this.loupe = new Loupe(this.stage);
     element.addEventListener("dblclick", () => this.closeLoop());
+    element.addEventListener("pointerleave", () => (this.#pointer = null));
     element.addEventListener("pointermove", (event) => {
       this.#pointer = this.stage.pointOf(event);
-      if (this.#loop.length) this.stage.render();
+      if (this.hand.isDrawing || this.hand.tool === "points") this.stage.render();
     });
   }
 
-  get chosen() {
-    return this.instances[this.object];
-  }
-
-  get isDrawing() {
-    return this.#loop.length > 0;
+  /** Show the objects in hand. `ghosts` are shown too, but cannot be edited. */
+  present(verdict, ghosts = []) {
+    const outline = (one, place) =>
+      svg("path", { d: ringsPath(one.outline), class: classes({ outline: true, ghost: verdict === "rejected" || place === undefined }), "data-object": place });
+    this.#verdict = verdict;
+    this.stage.world.replaceChildren(...ghosts.map((one) => outline(one)), ...this.hand.instances.map(outline));
+    if (this.hand.tool === "points" && !this.hand.mark) this.chooseLandmark(1);
+    this.stage.render();
   }
 
   setTool(tool) {
-    [this.tool, this.#loop] = [tool, []];
-    for (const button of byId("tools").children) button.ariaPressed = String(button.dataset.tool === tool);
-    byId("tool-hint").textContent = HINTS[tool];
-    this.stage.element.classList.toggle("drawing", tool !== "move");
+    this.hand.take(tool);
+    if (tool === "points" && !this.hand.mark) this.chooseLandmark(1);
     this.stage.render();
+  }
+
+  /** Drop the open loop, or else the tool. A drag that is under way goes on. */
+  cancel() {
+    if (this.hand.pressed) return;
+    this.setTool(this.hand.release().length ? this.hand.tool : "move");
   }
 
   chooseObject(place) {
-    [this.object, this.#landmark] = [place % (this.instances.length || 1), null];
+    this.hand.choose(place);
+    if (this.hand.tool === "points") this.hand.landmark = this.#landmarkOrder()[0];
     this.stage.render();
   }
 
-  /** Step through the landmarks. The named ones, which are last, come first. */
   chooseLandmark(step) {
-    const names = this.chosen?.landmarks.map(({ name }) => name).reverse() ?? [];
-    const place = names.indexOf(this.#landmark);
-    this.#landmark = names.at((place < 0 && step < 0 ? -1 : place + step) % names.length) ?? null;
-    this.stage.render();
+    const { hand, stage } = this;
+    const names = this.#landmarkOrder();
+    const place = names.indexOf(hand.landmark);
+    hand.landmark = names.at((place < 0 && step < 0 ? -1 : place + step) % names.length) ?? null;
+    if (hand.mark) stage.reveal([hand.mark.x, hand.mark.y]);
+    stage.render();
   }
 
   /** The edit that moves the chosen landmark one step, if one is chosen. */
   nudged(across, down) {
-    const mark = this.chosen?.landmarks.find(({ name }) => name === this.#landmark);
-    const step = STEP / this.stage.zoom;
+    const [{ mark }, step] = [this.hand, STEP / this.stage.zoom];
     return mark && this.#placing({ name: mark.name, x: mark.x + across * step, y: mark.y + down * step });
   }
 
+  toggleHidden() {
+    const { mark, tool } = this.hand;
+    if (!mark) return toast("Choose a landmark first.");
+    this.edit({ ...this.#placing(mark), hidden: mark.confidence !== HIDDEN });
+    if (tool === "points") this.chooseLandmark(1);
+  }
+
   dropCorner() {
-    this.#loop.pop();
+    this.hand.loop.pop();
     this.stage.render();
   }
 
   closeLoop() {
-    const { tool, object, chosen } = this;
-    const ring = this.#loop;
-    if (ring.length < 3) return;
-    this.setTool(tool === "add" || tool === "cut" ? tool : "move");
-    if (tool === "new" || (!chosen && tool !== "cut")) this.edit({ type: "add", outline: [ring] });
-    else if (tool === "redraw") this.edit({ type: "outline", object, outline: [ring] });
-    else this.edit({ type: "lasso", object, ring, add: tool === "add" });
+    const { hand, stage } = this;
+    const { tool, chosen: of, label } = hand;
+    if (hand.loop.length < 3 || hand.pressed) return;
+    const ring = hand.release();
+    const speck = ring.every((point) => distance(point, ring[0]) * stage.zoom < CLOSING);
+    this.setTool(hand.kind.once && !speck ? "move" : tool);
+    if (speck) toast("That loop is too small. Zoom in to draw it.", true);
+    else if (tool === "new" || (!of && tool !== "cut")) this.edit({ type: "add", label, outline: [ring] });
+    else if (!of) toast("There is no object to cut from.", true);
+    else if (tool === "redraw") this.edit({ type: "outline", of, outline: [ring] });
+    else this.edit({ type: "lasso", of, ring, add: tool === "add" });
   }
 
-  #placing = ({ name, x, y }) => ({ type: "landmark", object: this.object, name, x, y });
+  /** The named landmarks come first. The tool for points takes only those, if there are any. */
+  #landmarkOrder() {
+    const { chosen, tool } = this.hand;
+    const all = chosen?.landmarks.map(({ name }) => name) ?? [];
+    const named = this.named(chosen?.label).filter((name) => all.includes(name));
+    return tool === "points" && named.length ? named : [...new Set([...named, ...all])];
+  }
+
+  #placing = ({ name, x, y }, of = this.hand.chosen) => ({ type: "landmark", of, name, x, y });
+
+  #clicked(point, object) {
+    const { tool, chosen: of, label } = this.hand;
+    if (isBusy() && tool === "mend") return; // the second half of a double click would undo the first
+    if (tool === "mend" && of && [undefined, String(this.hand.object)].includes(object)) this.edit({ type: "mend", of, point });
+    else if (tool === "click" && (object === undefined || this.#verdict === "rejected")) this.edit({ type: "click", label, point });
+    else if (object !== undefined) this.chooseObject(Number(object));
+  }
 
   #pressed(event) {
-    if (this.tool !== "move") this.#drawLoop(event);
+    const { tool, kind, mark } = this.hand;
+    if (kind.loops) this.#drawLoop(event);
+    else if (tool === "points" && mark) this.#placeLandmark(event);
+    else if (tool === "click") this.#dragBox(event);
+    else if (tool !== "move") return false;
     else if (isBusy()) return true; // what is drawn is about to be replaced
     else if ("name" in event.target.dataset) this.#dragLandmark(event);
     else if (event.target.matches(".grip")) this.#dragOutline(event);
@@ -128,61 +157,87 @@ export class Editor {
     return true;
   }
 
-  #drag(pressed, moved, dropped) {
-    const move = (event) => (moved(this.stage.pointOf(event)), this.stage.render());
-    follow(this.stage.element, pressed, move, (_, dragged) => dragged && dropped());
-    this.stage.render();
+  #drag(pressed, moved, released) {
+    const { hand, stage } = this;
+    const end = () => ((hand.pressed = false), stage.render());
+    [hand.pressed, this.#pointer] = [true, stage.pointOf(pressed)];
+    const move = (event) => (moved(stage.pointOf(event)), stage.render());
+    follow(stage.element, pressed, move, (event, dragged) => (end(), released(dragged, stage.pointOf(event)))).then(end);
+    stage.render();
   }
 
   #dragLandmark(event) {
-    const mark = this.chosen.landmarks.find(({ name }) => name === event.target.dataset.name);
-    this.#landmark = mark.name;
-    this.#drag(event, ([x, y]) => Object.assign(mark, { x, y }), () => this.edit(this.#placing(mark)));
+    this.hand.landmark = event.target.dataset.name;
+    const { mark, chosen } = this.hand;
+    this.#drag(event, ([x, y]) => Object.assign(mark, { x, y }), (dragged) => dragged && this.edit(this.#placing(mark, chosen)));
+  }
+
+  /** The point is where the pointer is let go, so that a finger can be steered by the magnifier. */
+  #placeLandmark(event) {
+    const { landmark: name, chosen } = this.hand;
+    this.#drag(event, () => {}, (_, [x, y]) => (this.edit(this.#placing({ name, x, y }, chosen)), this.chooseLandmark(1)));
+  }
+
+  #dragBox(event) {
+    const [{ hand }, point, { object }] = [this, this.stage.pointOf(event), event.target.dataset];
+    const span = ([x, y]) => (hand.loop = [point, [x, point[1]], [x, y], [point[0], y]]);
+    this.#drag(event, span, (dragged, corner) => {
+      hand.release();
+      this.stage.render();
+      if (dragged) this.edit({ type: "click", label: hand.label, point, corner });
+      else this.#clicked(point, object);
+    });
   }
 
   #dragOutline(event) {
-    const { chosen, object, stage } = this;
+    const [{ chosen: of }, { stage }] = [this.hand, this];
     const held = stage.pointOf(event);
-    const rings = gripped(chosen.outline, held, REACH / stage.zoom, STEP / stage.zoom);
+    const rings = gripped(of.outline, held, REACH / stage.zoom, STEP / stage.zoom);
     const pull = (to) => (point) => to.map((value, axis) => point[axis] + point[2] * (value - held[axis]));
     this.#drag(
       event,
-      (to) => (chosen.outline = rings.map((ring) => ring.map(pull(to)))),
-      () => this.edit({ type: "outline", object, outline: chosen.outline }),
+      (to) => (of.outline = rings.map((ring) => ring.map(pull(to)))),
+      (dragged) => dragged && this.edit({ type: "outline", of, outline: of.outline }),
     );
   }
 
   /** One drag is a whole loop. Clicks are corners, and may be mixed with drags until the loop is closed. */
   #drawLoop(event) {
-    const [point, fresh] = [this.stage.pointOf(event), !this.isDrawing];
+    const { loop } = this.hand;
+    const [point, fresh] = [this.stage.pointOf(event), !loop.length];
     const apart = (one, other) => distance(one, other) * this.stage.zoom;
-    if (this.#loop.length > 2 && apart(point, this.#loop[0]) < CLOSING) return this.closeLoop();
-    const extend = (to) => (this.isDrawing && apart(to, this.#loop.at(-1)) < STEP) || this.#loop.push(to);
+    if (loop.length > 2 && apart(point, loop[0]) < CLOSING) return this.closeLoop();
+    const extend = (to) => (loop.length && apart(to, loop.at(-1)) < STEP) || loop.push(to);
     extend(point);
-    this.#drag(event, extend, () => fresh && this.closeLoop());
+    this.#drag(event, extend, (dragged) => dragged && fresh && this.closeLoop());
   }
 
   #draw() {
-    const path = (rings, attributes) =>
-      svg("path", { d: ringsPath(rings.map((ring) => ring.map(this.stage.toScreen))), ...attributes });
-    const outline = (one, place) =>
-      path(one.outline, { class: classes({ outline: true, chosen: one === this.chosen }), "data-object": place });
+    const { chosen, loop, tool, kind, mark, pressed, object } = this.hand;
+    const path = (rings, attributes) => svg("path", { d: ringsPath(rings.map((ring) => ring.map(this.stage.toScreen))), ...attributes });
+    const aiming = mark && (tool === "points" || (pressed && tool === "move"));
+    this.loupe.show(aiming && (this.#pointer ?? [mark.x, mark.y]));
+    this.stage.element.classList.toggle("drawing", tool !== "move");
+    this.stage.element.querySelector(".hint").textContent = tool === "points" && mark ? `${mark.name}: ${kind.hint}` : kind.hint;
+    for (const button of byId("tools").children) button.ariaPressed = String(button.dataset.tool === tool);
+    const outline = chosen && this.#verdict !== "rejected" && path(chosen.outline, { class: "outline chosen", "data-object": object });
     return [
-      ...this.ghosts.map((one) => path(one.outline, { class: "outline ghost" })),
-      ...this.instances.map(outline),
-      ...(this.chosen ? [path(this.chosen.outline, { class: "grip" }), ...this.#drawLandmarks(this.chosen)] : []),
-      ...(this.isDrawing ? [path([[...this.#loop, this.#pointer ?? this.#loop[0]]], { class: "loop" })] : []),
+      ...(outline ? [outline] : []),
+      ...(chosen ? [path(chosen.outline, { class: "grip" }), ...this.#drawLandmarks(chosen)] : []),
+      ...(loop.length ? [path([[...loop, (kind.loops && this.#pointer) || loop[0]]], { class: "loop" })] : []),
     ];
   }
 
+  /** Named landmarks lie on top, so that a press takes them. */
   #drawLandmarks({ label, landmarks }) {
-    return landmarks.flatMap(({ name, x, y, confidence }, place) => {
+    const drawn = landmarks.map(({ name, x, y, confidence }, place) => {
       const [cx, cy] = this.stage.toScreen([x, y]);
-      const [named, chosen] = [this.named(label).includes(name), name === this.#landmark];
-      const kind = classes({ landmark: true, chosen, doubtful: confidence < SURE, placed: confidence === 1 && this.corrected });
+      const [named, chosen, hidden] = [this.named(label).includes(name), name === this.hand.landmark, confidence === HIDDEN];
+      const kind = classes({ landmark: true, chosen, unseen: hidden, doubtful: confidence < SURE, placed: confidence === 1 && this.#verdict === "corrected" });
       const fill = landmarkColour(place, landmarks.length);
       const dot = svg("circle", { cx, cy, r: named || chosen ? 7 : 4.5, fill, class: kind, "data-name": name }, svg("title", {}, name));
-      return named || chosen ? [dot, svg("text", { x: cx + 11, y: cy + 5 }, name)] : [dot];
+      return { named, parts: named || chosen ? [dot, svg("text", { x: cx + 11, y: cy + 5 }, hidden ? `${name} (hidden)` : name)] : [dot] };
     });
+    return drawn.sort((one, other) => one.named - other.named).flatMap(({ parts }) => parts);
   }
 }

@@ -1,14 +1,15 @@
 // The frame: which part is open, and the keyboard. A part exports `enter` and `keys`.
 
 import { inTurn, isBusy } from "./api.js";
-import { byId, html } from "./dom.js";
+import * as crops from "./crops.js";
+import { byId, html, recalled, remember } from "./dom.js";
 import * as drawings from "./drawings.js";
 import * as photos from "./photos.js";
 import * as relearn from "./relearn.js";
 import * as shapes from "./shapes.js";
 import * as sketch from "./sketch.js";
 
-const PARTS = new Map(Object.entries({ drawings, photos, relearn, shapes, sketch }));
+const PARTS = new Map(Object.entries({ drawings, photos, relearn, shapes, sketch, crops }));
 const SYMBOLS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", Delete: "Del", Enter: "↵" };
 
 const opened = () => (PARTS.has(location.hash.slice(1)) ? location.hash.slice(1) : "photos");
@@ -47,7 +48,7 @@ function nameOf({ key, ctrlKey, metaKey, shiftKey, altKey }) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("input")) {
+  if (document.activeElement.matches("input")) {
     if (event.key === "Escape" || (event.key === "Enter" && !event.target.form)) event.target.blur();
     return;
   }
@@ -65,19 +66,20 @@ byId("keys").addEventListener("click", () => byId("keys").close());
 
 for (const button of document.querySelectorAll("button[data-key]")) {
   button.append(keyCap(button.dataset.key));
-  button.addEventListener("click", () => bindingOf(button.dataset.key)?.[2]());
+  // The second half of a double click on a verdict would fall on what comes next, unseen.
+  button.addEventListener("click", ({ detail }) => (detail > 1 && "once" in button.dataset) || bindingOf(button.dataset.key)?.[2]());
 }
 
 function openPart() {
   for (const name of PARTS.keys()) byId(name).hidden = name !== opened();
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = String(link.hash === `#${opened()}`);
-  byId("pad-dialog").close();
+  for (const dialog of document.querySelectorAll("main[hidden] dialog")) dialog.close();
   inTurn(PARTS.get(opened()).enter);
 }
 
 async function loadRun() {
   const { folder, labels } = await photos.reload();
-  const chosen = Math.max(0, labels.indexOf(byId("label").value));
+  const chosen = Math.max(0, labels.indexOf(recalled("label")));
   byId("folder").textContent = folder;
   document.title = `${folder} · toonfit review`;
   byId("label").replaceChildren(...labels.map((label) => html("option", { value: label }, label)));
@@ -85,7 +87,7 @@ async function loadRun() {
 }
 
 addEventListener("hashchange", openPart);
-byId("label").addEventListener("change", openPart);
+byId("label").addEventListener("change", () => (remember("label", byId("label").value), openPart()));
 document.addEventListener("relearned", () => (inTurn(loadRun), opened() === "relearn" || openPart()));
 inTurn(loadRun);
 openPart();

@@ -1,7 +1,7 @@
 // The queue of photos. Only the rows in view exist as elements, so its length costs nothing.
 
 import { address } from "./api.js";
-import { byId, counted, html } from "./dom.js";
+import { byId, counted, html, shortened } from "./dom.js";
 
 const ROW = 68; // pixels, as in style.css
 const SPARE = 3; // rows beyond each edge
@@ -34,7 +34,8 @@ export class PhotoList {
   filter() {
     const wanted = byId("filter").value;
     const text = byId("find").value.trim().toLowerCase();
-    const passes = ({ verdict }) => wanted === "all" || (verdict ?? "open") === wanted;
+    const everywhere = wanted === "all" || (wanted === "open" && text); // a name is found whatever was said of it
+    const passes = ({ verdict, certainty }) => everywhere || (verdict ?? (certainty === null ? "unreadable" : "open")) === wanted;
     this.shown = this.rows.filter((row) => passes(row) && row.image.toLowerCase().includes(text));
     this.#filler.style.height = `${this.shown.length * ROW}px`;
     this.#element.scrollTop = 0;
@@ -54,6 +55,10 @@ export class PhotoList {
     const { scrollTop, clientHeight } = this.#element;
     if (top >= 0) this.#element.scrollTop = Math.min(top, Math.max(scrollTop, top + 2 * ROW - clientHeight));
     this.#render();
+  }
+
+  verdictOf(image) {
+    return this.rows.find((row) => row.image === image)?.verdict;
   }
 
   update(image, verdict) {
@@ -103,14 +108,16 @@ export class PhotoList {
       "div",
       { class: "entry", role: "option", title: image, onclick: () => this.choose(image) },
       html("img", { alt: "", fetchpriority: "low" }),
-      html("div", { class: "grow" }, html("b", {}, image), state),
+      html("div", { class: "grow" }, shortened("b", image), state),
     );
   }
 
   #tally() {
     const done = this.rows.filter((row) => row.verdict).length;
+    const unreadable = this.rows.filter((row) => row.certainty === null).length;
+    const skipped = unreadable ? ` ${unreadable.toLocaleString("en")} unreadable.` : "";
     const listed = this.rows.length < this.#total ? ` The ${counted(this.rows.length - done, "least certain other")} are listed.` : "";
-    Object.assign(byId("reviewed"), { max: this.#total || 1, value: done });
-    byId("tally").textContent = `${done.toLocaleString("en")} of ${counted(this.#total, "photo")} reviewed.${listed}`;
+    Object.assign(byId("reviewed"), { max: this.#total - unreadable || 1, value: done });
+    byId("tally").textContent = `${done.toLocaleString("en")} of ${counted(this.#total - unreadable, "photo")} reviewed.${skipped}${listed}`;
   }
 }

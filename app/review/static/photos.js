@@ -1,7 +1,7 @@
 // Photos: the queue, the photo in hand, and what the person says of it.
 
-import { address, get, inTurn, save } from "./api.js";
-import { byId, counted, toast } from "./dom.js";
+import { address, atOnce, get, inTurn, post, save } from "./api.js";
+import { byId, counted, html, recalled, remember, shortened, toast } from "./dom.js";
 import { Editor } from "./editor.js";
 import { PhotoList } from "./photo-list.js";
 import { zoomKeys } from "./stage.js";
@@ -15,14 +15,27 @@ let view = null;
 let sharpened = false;
 let pictures = new Map();
 
-const list = new PhotoList((image) => inTurn(() => show(image)));
-const editor = new Editor({ edit: change, named: (label) => run.named[label] ?? [], rendered: sharpen });
-const { stage } = editor;
+const list = new PhotoList((image) => leave(() => show(image)));
+const editor = new Editor(byId("photo-stage"), {
+  edit: change,
+  named: (label) => run.named[label] ?? [],
+  rendered,
+});
+const { stage, hand } = editor;
+
+/** Do something that ends the work on this photo, unless an edit is in hand. */
+const leave = (task) => atOnce(() => (hand.requireFree(), inTurn(task)));
 
 /** The decoded picture, or null if the photo cannot be read. */
 function fetchPicture(image, side) {
   const picture = Object.assign(new Image(), { src: address("photo.jpg", { image, side }), alt: image });
   return picture.decode().then(() => picture, () => null);
+}
+
+function rendered() {
+  byId("object-class").value = hand.label;
+  byId("hide-point").hidden = !hand.mark;
+  sharpen();
 }
 
 async function sharpen() {
@@ -41,29 +54,36 @@ async function show(image, object = 0) {
     pictures.set(image, pictures.get(image) ?? fetchPicture(image, SIDE));
     [picture, next] = await Promise.all([pictures.get(image), get("photo", { image })]);
   }
-  [view, sharpened] = [null, false];
+  sharpened = false;
+  remember("image", image);
   list.select(image);
   stage.show(picture, next ? [next.result.width, next.result.height] : undefined);
-  editor.setTool("move");
+  hand.turnTo(editable(next), object);
+  view = next;
   stage.fit();
-  present(next, picture);
-  editor.chooseObject(object);
+  describe();
+  if (picture && run.clicks) post("photo/opened", image).catch(() => {}); // a click tells what is wrong
   const wanted = [image, ...Array.from({ length: AHEAD }, (_, step) => list.neighbour(step + 1))].filter(Boolean);
   pictures = new Map(wanted.map((name) => [name, pictures.get(name) ?? fetchPicture(name, SIDE)]));
 }
 
-function present(next, picture = true) {
+/** A rejected photo's objects can still be mended. They are copied, as a drag changes them before it is saved. */
+const editable = (shown) => structuredClone(shown?.verdict === "rejected" ? shown.turned_down : (shown?.result.instances ?? []));
+
+/** Show a newer view of the same photo. The zoom and the edit in hand stay. */
+function present(next) {
   view = next;
-  const { result, found = [], verdict } = view ?? {};
-  editor.instances = structuredClone(result?.instances ?? []); // a drag changes them before it is saved
-  editor.ghosts = verdict === "rejected" || verdict === "absent" ? found : [];
-  editor.corrected = verdict === "corrected";
-  editor.object = Math.max(0, Math.min(editor.object, editor.instances.length - 1));
-  byId("photo-name").textContent = result?.image ?? "";
+  hand.renew(editable(view), view.edited);
+  describe();
+}
+
+function describe() {
+  const { result, turned_down, verdict } = view ?? {};
+  byId("photo-name").replaceChildren(shortened("span", result?.image ?? ""));
   byId("photo-facts").textContent = result ? factsOf(result) : "";
-  byId("photo-notice").textContent = noticeOf(picture);
+  byId("photo-notice").textContent = noticeOf(stage.picture);
   Object.assign(byId("verdict"), { textContent: verdict ?? "", className: `chip ${verdict ?? ""}` });
-  stage.render();
+  editor.present(verdict, verdict === "absent" ? turned_down : []);
 }
 
 function factsOf({ instances, score, width, height }) {
@@ -77,104 +97,150 @@ function noticeOf(picture) {
   if (view.result.error) return `Unreadable: ${view.result.error}`;
   if (!picture) return "The photo can no longer be read. Has its folder moved?";
   if (view.outdated) return "Your earlier correction does not apply, as the photo or the model is another now.";
+  if (view.verdict === "absent") return "This photo counts as background: nothing is in it. R rejects it instead, and U undoes.";
   return view.verdict || view.result.instances.length ? "" : "Nothing found. Press A if that is right, or N to outline it.";
 }
 
-async function send(edit) {
+/** Save an edit. Its object is looked up only now, as relearning may have changed their order. */
+async function send({ of, ...edit }) {
   const { image } = view.result;
+  const object = of && hand.indexOf(of);
   try {
-    present(await save("photo", { image, seen: view.digest, edit }));
+    if (object < 0) throw new Error("That object is no longer there.");
+    present(await save("photo", { image, seen: view.digest, edit: { ...edit, object } }));
   } catch (error) {
-    present(error.status === 409 ? await get("photo", { image }) : view);
+    present(error.status === 409 ? await get("photo", { image }) : { ...view, edited: null });
     throw error;
   } finally {
     list.update(image, view.verdict);
   }
 }
 
-/** A gesture is on the photo that was shown while it was made. */
-function change(edit) {
+const objectAt = ([x, y]) => [...stage.world.querySelectorAll("[data-object]:not(.ghost)")].some((path) => path.isPointInFill(new DOMPoint(x, y)));
+
+/** Run a task in its turn, if the photo that is shown now is still shown then. */
+function onThisPhoto(task) {
   const image = view?.result.image;
-  return inTurn(async () => {
-    if (!view || view.result.image !== image) return;
-    await send(edit.type === "add" ? { ...edit, label: byId("label").value } : edit);
-    if (edit.type === "add") editor.chooseObject(editor.instances.length - 1);
-  });
+  return inTurn(() => view && view.result.image === image && task());
+}
+
+/** A click that an earlier one has outlined meanwhile, as in a double click, adds nothing. */
+function change(edit) {
+  return onThisPhoto(() => (edit.type === "click" && !edit.corner && objectAt(edit.point)) || send(edit));
 }
 
 async function step(by) {
   if (list.neighbour(by) !== undefined) await show(list.neighbour(by));
 }
 
-async function judge(verdict) {
-  if (!view) return;
-  await send({ type: "judge", verdict });
-  if (verdict && list.neighbour(1) === undefined) toast("That was the last in this list. Press 3 to relearn.");
-  if (verdict) await step(1);
+function judge(verdict) {
+  hand.requireFree();
+  onThisPhoto(async () => {
+    await send({ type: "judge", verdict });
+    if (verdict && list.neighbour(1) === undefined) toast("That was the last in this list. Press 3 to relearn.");
+    if (verdict) await step(1);
+  });
 }
 
-async function undo() {
-  const { image, view: restored } = await save("photo/undo");
-  if (!restored) return toast(image ? `Took back a change to ${image}, which is not in this run.` : "Nothing to undo.");
+/** What a step did to a photo, from its views before and after. */
+function stepBetween(before, after) {
+  if (after.verdict !== "corrected") return after.verdict ? `the verdict "${after.verdict}"` : "clearing the verdict";
+  const [old, now] = [before, after].map(editable);
+  const differ = (field) => now.some((one, at) => JSON.stringify(one[field]) !== JSON.stringify(old[at][field]));
+  if (old.length !== now.length) return now.length > old.length ? "adding an object" : "removing an object";
+  return differ("label") ? "the change of class" : differ("outline") ? "the change to an outline" : "the change to a landmark";
+}
+
+async function undo(which) {
+  const { image, view: restored } = await save(`photo/${which}`);
+  const did = which === "undo" ? "Undid" : "Redid";
+  if (!restored) return toast(image ? `${did} a change to ${image}, which is not in this run.` : `Nothing to ${which}.`);
+  const here = image === view?.result.image;
+  const [earlier, shown] = [list.verdictOf(image), view];
+  const verdict = which === "undo" ? earlier : restored.verdict;
+  const views = which === "undo" ? [restored, shown] : [shown, restored];
+  const what = here || verdict !== "corrected" ? stepBetween(...(here ? views : [null, { verdict }])) : "a correction";
+  toast(`${did} ${what} on ${image}.`);
   list.update(image, restored.verdict);
-  if (image === view?.result.image) present(restored);
+  if (here) present(restored);
   else await show(image);
 }
 
 function zoomToObject() {
-  if (!editor.chosen) return;
-  const [x, y, width, height] = editor.chosen.box;
+  if (!hand.chosen) return;
+  const [x, y, width, height] = hand.chosen.box;
   stage.fit([x - 0.08 * width, y - 0.08 * height, 1.16 * width, 1.16 * height]);
 }
 
 function refilter() {
-  inTurn(() => (list.filter(), show(list.shown[0]?.image)));
+  inTurn(() => (list.filter(), hand.isDrawing || show(list.shown[0]?.image)));
 }
 
-/** Read the run again, as after relearning. A photo that the person is looking at stays. */
+/** Read the run again, as after relearning. A photo that the person is working on stays, with all that is in hand. */
 export async function reload() {
   run = await get("photos");
-  pictures.clear();
   list.load(run);
-  await show(view && !byId("photos").hidden ? view.result.image : list.shown[0]?.image);
+  byId("object-class").replaceChildren(...run.labels.map((label) => html("option", { value: label }, label)));
+  byId("object-class").hidden = run.labels.length < 2;
+  for (const button of document.querySelectorAll("[data-clicks]")) button.hidden = !run.clicks;
+  if (!run.labels.includes(hand.label)) hand.label = run.labels.find((label) => label === recalled("label")) ?? run.labels[0];
+  const image = view?.result.image ?? recalled("image");
+  const wanted = (!view || !byId("photos").hidden || hand.isDrawing) && image;
+  const kept = wanted && (await get("photo", { image }).catch(() => null));
+  if (kept && view) (list.select(image), present(kept));
+  else await show(kept ? image : list.shown[0]?.image);
   if (!run.complete) toast(`This run has not finished. It has ${counted(run.total, "photo")} so far.`);
   return run;
 }
 
+/** The unreviewed photos in which something was found, the least certain first. */
+export const waiting = () => list.rows.filter(({ verdict, objects }) => objects && !verdict);
+
 export function open(image, object) {
   location.hash = "photos";
-  inTurn(() => show(image, object));
+  leave(() => show(image, object));
 }
 
 byId("filter").addEventListener("change", refilter);
 byId("find").addEventListener("input", refilter);
+byId("object-class").addEventListener("change", ({ target: { value: label } }) => {
+  if (hand.labelsNext) hand.label = label;
+  else change({ type: "label", of: hand.chosen, label });
+});
 
 const later = (task, ...values) => () => inTurn(() => task(...values));
-const tool = (name) => later(() => editor.setTool(name));
+const now = (task, ...values) => () => atOnce(() => task(...values));
+const away = (task, ...values) => () => leave(() => task(...values));
+const tool = (name) => now(() => editor.setTool(name));
 const nudge = (across, down) => later(() => editor.nudged(across, down) && send(editor.nudged(across, down)));
-const remove = later(() => editor.chosen && send({ type: "remove", object: editor.object }));
+const remove = () => onThisPhoto(() => hand.chosen && send({ type: "remove", of: hand.chosen }));
 const hide = () => (byId("hide").ariaPressed = String(stage.element.classList.toggle("bare")));
 const NUDGE = "Nudge that landmark";
 
 export const keys = () => [
-  [["a"], "Accept, and go on", later(judge, "accepted")],
-  [["r"], "Reject: the result is wrong", later(judge, "rejected")],
-  [["x"], "Absent: the thing is not there", later(judge, "absent")],
-  [["c"], "Clear the verdict, and leave the photo to the model", later(judge, null)],
-  [["u", "Ctrl+z"], "Undo", () => (editor.isDrawing ? editor.setTool(editor.tool) : inTurn(undo))],
-  [["ArrowRight", "ArrowDown", "j"], "Next photo", later(step, 1), "repeats"],
-  [["ArrowLeft", "ArrowUp", "k"], "Previous photo", later(step, -1), "repeats"],
+  [["a"], "Accept, and go on", now(judge, "accepted")],
+  [["r"], "Reject: the result is wrong", now(judge, "rejected")],
+  [["x"], "Absent: the thing is not there", now(judge, "absent")],
+  [["c"], "Clear the verdict, and leave the photo to the model", now(judge, null)],
+  [["u", "Ctrl+z"], "Undo", () => (hand.isDrawing ? editor.cancel() : away(undo, "undo")())],
+  [["y", "Ctrl+y", "Ctrl+Shift+z"], "Redo", away(undo, "redo")],
+  [["ArrowRight", "ArrowDown", "j"], "Next photo", away(step, 1), "repeats"],
+  [["ArrowLeft", "ArrowUp", "k"], "Previous photo", away(step, -1), "repeats"],
   [["/"], "Find a photo by name", () => byId("find").select()],
-  [["v", "Escape"], "Move landmarks and the outline", tool("move")],
+  [["v"], "Move landmarks and the outline", tool("move")],
+  ...(run.clicks ? [[["s"], "Outline an object with a click", tool("click")], [["m"], "Mend the outline with clicks", tool("mend")]] : []),
+  [["p"], "Place the named points in turn", tool("points")],
   [["b"], "Add a loop to the outline", tool("add")],
   [["e"], "Cut a loop from the outline", tool("cut")],
   [["o"], "Redraw the outline", tool("redraw")],
-  [["n"], "Outline a new object", tool("new")],
+  [["n"], "Trace a new object", tool("new")],
   [["Enter"], "Close a loop of clicked corners", () => editor.closeLoop()],
-  [["Delete", "Backspace"], "Remove the object, or the last corner", () => (editor.isDrawing ? editor.dropCorner() : remove())],
-  [["."], "Next object", later(() => editor.chooseObject(editor.object + 1))],
-  [["]"], "Next landmark", later(() => editor.chooseLandmark(1)), "repeats"],
-  [["["], "Previous landmark", later(() => editor.chooseLandmark(-1)), "repeats"],
+  [["Escape"], "Drop the loop, or put the tool down", () => editor.cancel()],
+  [["Delete", "Backspace"], "Remove the object, or the last corner", () => (hand.isDrawing ? editor.dropCorner() : remove())],
+  [["."], "Next object", later(() => editor.chooseObject(hand.object + 1))],
+  [["]"], "Next landmark", () => editor.chooseLandmark(1), "repeats"],
+  [["["], "Previous landmark", () => editor.chooseLandmark(-1), "repeats"],
+  [["i"], "Mark that landmark hidden, or seen again", () => editor.toggleHidden()],
   [["Shift+ArrowLeft"], NUDGE, nudge(-1, 0), "repeats"],
   [["Shift+ArrowRight"], NUDGE, nudge(1, 0), "repeats"],
   [["Shift+ArrowUp"], NUDGE, nudge(0, -1), "repeats"],

@@ -79,9 +79,12 @@ async function goBack() {
   presentStatus(await post("relearn/back"));
   document.dispatchEvent(new Event("relearned"));
   await enter();
+  toast("The previous model and its results are back. All that you said in review is kept.");
 }
 
-byId("go-back").addEventListener("click", () => inTurn(goBack));
+const GO_BACK = "Go back to the previous model and its results? Your corrections stay. To get this model again, relearn.";
+
+byId("go-back").addEventListener("click", () => confirm(GO_BACK) && inTurn(goBack));
 document.addEventListener("saved", () => running || location.hash === "#sketch" || (byId("relearn-badge").textContent = "●"));
 
 export const keys = () => [

@@ -13,6 +13,8 @@ const canvas = byId("scatter");
 let shapes = null;
 let dots = []; // each object's place on the canvas
 let picked = null;
+let order = []; // the objects' keys, from the oddest
+let stepped = null; // the key that stepping has reached, which outlasts a visit to the photo
 
 const moved = (mode, amount) => shapes.mean.map(([x, y], at) => [x + amount * mode[at][0], y + amount * mode[at][1]]);
 
@@ -84,7 +86,7 @@ function pick(place) {
   canvas.style.cursor = place === null ? "" : "pointer";
   if (place === null) return;
   const [[image], [x, y]] = [shapes.objects[place], dots[place]];
-  peek.replaceChildren(html("img", { src: address("thumbnail.jpg", { image }), alt: "" }), html("figcaption", {}, image));
+  peek.replaceChildren(html("img", { src: address("thumbnail.jpg", { image }), alt: "" }), html("figcaption", {}, image, html("small", {}, `Procrustes distance ${shapes.distances[place].toFixed(3)}`)));
   Object.assign(byId("ring").style, { left: `${x}px`, top: `${y}px` });
   peek.style.left = `${x > canvas.clientWidth / 2 ? x - peek.offsetWidth - PICK : x + PICK}px`;
   peek.style.top = `${clamp(y - peek.offsetHeight / 2, 0, canvas.clientHeight - peek.offsetHeight)}px`;
@@ -96,18 +98,31 @@ function pickAt({ offsetX, offsetY }) {
   pick(away[nearest] < PICK ? nearest : null);
 }
 
+const keyOf = (place) => JSON.stringify([byId("label").value, ...shapes.objects[place].slice(0, 2)]);
+
+const placeOf = (key) => shapes.objects.findIndex((_, place) => keyOf(place) === key);
+
 /** Step through the objects from the oddest shape, which is the likeliest mistake. */
 function pickNext(step) {
-  const oddness = shapes?.modes.length ? shapes.objects.map(([, , scores]) => Math.hypot(...scores)) : [];
-  const order = [...oddness.keys()].sort((one, other) => oddness[other] - oddness[one]);
-  pick(order[clamp(order.indexOf(picked) + step, 0, order.length - 1)] ?? null);
+  if (!shapes?.modes.length) return;
+  const present = new Set(shapes.objects.map((_, place) => keyOf(place)));
+  const at = order.indexOf(stepped);
+  const onward = step > 0 ? order.slice(at + 1) : order.slice(0, Math.max(at, 0)).reverse();
+  stepped = onward.find((key) => present.has(key)) ?? stepped;
+  if (placeOf(stepped) >= 0) pick(placeOf(stepped));
 }
+
+document.addEventListener("relearned", () => (order = []));
 
 const openPicked = () => picked !== null && photos.open(...shapes.objects[picked].slice(0, 2));
 
 export async function enter() {
   const label = byId("label").value;
   shapes = await get("shapes", { label });
+  // A correction changes a shape's distance. The list keeps its order, so that stepping on skips nothing.
+  const known = new Set(order);
+  const ranked = [...shapes.distances.keys()].sort((one, other) => shapes.distances[other] - shapes.distances[one]).map(keyOf);
+  order = ranked.some((key) => !known.has(key)) ? ranked : order;
   const { objects, modes, sampled } = shapes;
   pick(null);
   byId("no-shapes").hidden = modes.length > 0;
@@ -120,8 +135,9 @@ export async function enter() {
     byId(id).replaceChildren(...modes.map((_, value) => html("option", { value }, `Mode ${value + 1}`)));
     byId(id).selectedIndex = Math.min(chosen, modes.length - 1);
   });
-  byId("scatter-summary").textContent = `${sampled ? "A sample of the photos. " : ""}Click a point to open its photo. Those far from the middle are odd specimens, or mistakes.`;
+  byId("scatter-summary").textContent = `${sampled ? "A sample of the photos. " : ""}Click a point to open its photo. → steps through them from the oddest, by Procrustes distance.`;
   plot();
+  if (modes.length && placeOf(stepped) >= 0) pick(placeOf(stepped));
 }
 
 new ResizeObserver(plot).observe(canvas);

@@ -6,7 +6,8 @@ const MARGIN = 0.94; // the share of the stage that a fitted box takes
 const CLOSEST = 40; // times the fitted size
 const CLICK = 4; // pixels that a pointer may move and still have clicked
 
-/** Follow a pressed pointer. `moved` and `released` get each event; `released` also gets whether it was a drag. */
+/** Follow a pressed pointer. `moved` and `released` get each event; `released` also gets whether it was a drag.
+ * The promise is settled when the pointer is gone, however that came about. */
 export function follow(element, pressed, moved, released = () => {}) {
   const listening = new AbortController();
   const on = (type, listener) =>
@@ -18,21 +19,22 @@ export function follow(element, pressed, moved, released = () => {}) {
     if (dragged) moved(event);
   });
   on("pointerup", (event) => released(event, dragged));
-  on("lostpointercapture", () => listening.abort());
+  return new Promise((resolve) => on("lostpointercapture", () => resolve(listening.abort())));
 }
 
 export class Stage {
   zoom = 1;
   #corner = [0, 0];
-  #size = [1, 1];
+  size = [1, 1];
+  picture = null;
+  world = svg("g"); // under the overlay and in the picture's pixels, so that moving the view need not build it again
   #box = null; // what is fitted, until the person zooms or pans
-  #picture = null;
-  #overlay = svg("svg");
+  #overlay = svg("g");
 
   /** `draw` gives the overlay's elements. `pressed` returns true if it takes a press, which otherwise pans. */
   constructor(element, { draw, pressed, clicked = () => {} }) {
     Object.assign(this, { element, draw });
-    element.prepend(this.#overlay);
+    element.prepend(svg("svg", {}, this.world, this.#overlay));
     new ResizeObserver(() => (this.#box ? this.fit(this.#box) : this.render())).observe(element);
     element.addEventListener("contextmenu", (event) => event.preventDefault());
     element.addEventListener("wheel", (event) => {
@@ -40,7 +42,7 @@ export class Stage {
       this.zoomBy(Math.exp(-clamp(event.deltaY * (event.deltaMode ? 30 : 1), -120, 120) / 400), this.#onScreen(event));
     });
     element.addEventListener("pointerdown", (event) => {
-      if (event.target.closest("form") || (event.button === 0 && pressed(event))) return;
+      if (event.target.closest("form, button") || !event.isPrimary || (event.button === 0 && pressed(event))) return;
       const held = this.pointOf(event);
       const release = (end, dragged) => dragged || event.button !== 0 || clicked(end, event.target);
       follow(element, event, (move) => this.#pin(held, this.#onScreen(move)), release);
@@ -48,16 +50,16 @@ export class Stage {
   }
 
   /** Show another picture of `size`, or none. The view stays as it is. */
-  show(picture, size = this.#size) {
-    this.#picture?.remove();
-    [this.#picture, this.#size] = [picture, size];
+  show(picture, size = this.size) {
+    this.picture?.remove();
+    [this.picture, this.size] = [picture, size];
     if (!picture) return;
     Object.assign(picture.style, { width: `${size[0]}px`, height: `${size[1]}px` });
     this.element.prepend(picture);
     this.#place();
   }
 
-  fit(box = [0, 0, ...this.#size]) {
+  fit(box = [0, 0, ...this.size]) {
     const [x, y, width, height] = box;
     this.zoom = this.#zoomFor(width, height);
     this.#pin([x + width / 2, y + height / 2], this.#middle());
@@ -66,9 +68,15 @@ export class Stage {
 
   zoomBy(factor, about = this.#middle()) {
     const held = this.#toPicture(about);
-    const fitted = this.#zoomFor(...this.#size);
+    const fitted = this.#zoomFor(...this.size);
     this.zoom = clamp(this.zoom * factor, fitted / 2, fitted * CLOSEST);
     this.#pin(held, about);
+  }
+
+  /** Bring a point into view, if it is not. */
+  reveal(point) {
+    const middle = this.#middle();
+    if (this.toScreen(point).some((value, axis) => Math.abs(value - middle[axis]) > MARGIN * middle[axis])) this.#pin(point, middle);
   }
 
   pointOf = (event) => this.#toPicture(this.#onScreen(event));
@@ -81,7 +89,9 @@ export class Stage {
   }
 
   #place() {
-    if (this.#picture) this.#picture.style.transform = `matrix(${this.zoom}, 0, 0, ${this.zoom}, ${this.#corner})`;
+    const matrix = `matrix(${this.zoom}, 0, 0, ${this.zoom}, ${this.#corner})`;
+    if (this.picture) this.picture.style.transform = matrix;
+    if (this.world.getAttribute("transform") !== matrix) this.world.setAttribute("transform", matrix);
   }
 
   #pin(point, onScreen) {
