@@ -43,7 +43,7 @@ def on_disc(degrees):
 
 def disc_model(order=ORDER):
     made = model("leaf", (*ANGLES, "eye"))
-    made.on_contour, made.named_order = np.arange(8) < 7, tuple(order)
+    made.on_contour, made.named_order, made.has_border = np.arange(8) < 7, tuple(order), True
     made.named = np.isin(made.names, order)
     made.shape.mean = np.vstack([on_disc(list(ANGLES.values())), (60, 40)])
     return made
@@ -133,6 +133,13 @@ def test_a_mirrored_specimen_is_turned_back_with_its_sides_and_curves_swapped(di
     assert sizes.procrustes_distance.max() < 0.001
 
 
+def test_sides_that_were_named_by_the_mirrored_pose_are_not_swapped_again(discs):
+    folder = export(discs(disc(), disc(mirrored=True, sides=False)), "tps", curves="left lobe:tip:3").folder
+    plain, turned_back = points_in(folder / "leaf.tps")
+    assert turned_back == pytest.approx(plain, abs=0.1)
+    assert "swapped" not in (folder / "leaf.tps").read_text()
+
+
 @pytest.mark.parametrize(
     ("order", "curve", "start", "end"),
     [
@@ -168,6 +175,16 @@ def test_a_curve_is_missing_if_an_end_is_unsure_or_off_the_outline_or_the_frame_
     out = discs(disc(base=(60, 85, 0.1)), disc(base=(60, 50, 0.9)), cut)
     for points in points_in(export(out, "tps", named_only=True, curves="base:right lobe:9").folder / "leaf.tps"):
         assert np.isnan(points[:, 0]).tolist()[3:] == [False] * 2 + [True] * 9
+
+
+@pytest.mark.parametrize("x", [59, 61])
+def test_a_curve_from_the_foot_of_a_stalk_does_not_go_round_it(discs, x):
+    blade = on_disc(np.linspace(91.5, 448.5, 200)).tolist()
+    leaf = disc(base=(x, 85, 0.9))
+    out = discs(replace(leaf, outline=[[*blade, (61, 85), (61, 87), (85, 87), (85, 89), (59, 89), (59, 85)]]))
+    for curve, start, end in (("base:left lobe:5", 91, 200), ("right lobe:base:5", 320, 449), ("base:base:5", 91, 449)):
+        points = points_in(export(out, "tps", named_only=True, curves=curve).folder / "leaf.tps")[0]
+        assert points[5:] == pytest.approx(on_disc(np.linspace(start, end, 7)[1:-1]), abs=1.5)
 
 
 def test_the_curves_of_a_tps_slide_between_their_ends(tmp_path, monkeypatch):

@@ -10,6 +10,9 @@ from toonfit.exports.curves import CurveRequest, OutlineCurve, curves_of
 from toonfit.io.landmark_formats.semilandmarks import curves_among
 from toonfit.landmarks.keypoints.sides import mirror_partners
 from toonfit.landmarks.model import Model
+from toonfit.landmarks.shape.pose import fit_pose
+
+_FAR_BETTER = 0.5  # a ratio of Procrustes residuals; in a side view, where the pairs lie together, it stays near 1
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,22 @@ class Category:
         """The model's own points, which results hold: all but the semilandmarks of `curves`."""
         return self.names[: len(self.partners)]
 
-    @property
-    def has_sides(self) -> bool:
-        return bool((self.partners != np.arange(len(self.partners))).any())
+    def swaps_when_reflected(self, landmarks: Points) -> bool:
+        """Whether a mirrored specimen's left and right points must change places for it to match the mean shape.
+
+        They must if they are named anatomically. Older results name them after the mirrored pose, which shows in a far
+        better fit as they are.
+        """
+        own = np.arange(len(self.partners))
+        known = ~np.isnan(landmarks[:, 0] + landmarks[self.partners, 0])
+        if (self.partners == own).all() or known.sum() < 3:
+            return bool((self.partners != own).any())
+        mean = self.mean[own][known]
+        unswapped, swapped = (
+            np.linalg.norm(fit_pose(mean, points, True).apply(mean) - points)
+            for points in (landmarks[known], landmarks[self.partners][known])
+        )
+        return bool(unswapped > _FAR_BETTER * swapped)
 
     def sliders(self) -> Iterator[tuple[int, int, int]]:
         """Give each semilandmark's index between its two neighbours'. The ends of a curve do not slide."""

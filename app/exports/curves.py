@@ -17,6 +17,7 @@ from toonfit.landmarks.model import Model
 MAX_SEMILANDMARKS = 500  # on one curve
 _SAMPLES = 4096  # round an outline
 _NEAR = 0.04  # of the outline's length: a point further from it than this is not on it
+_NECK, _LONGEST_STALK = 0.015, 1 / 3  # of the outline's length: a stalk's width, and the way round it
 _EVEN = 0.1  # two arcs are equally long if each is within this share of half the outline
 
 
@@ -58,6 +59,8 @@ class OutlineCurve:
     @classmethod
     def on(cls, model: Model, request: CurveRequest) -> "OutlineCurve":
         """Choose the arc: by way of VIA, else past fewer named points, else the shorter, else clockwise."""
+        if not model.has_border:
+            raise ToonfitError(f"A curve follows the outline, and {model.label!r} has no border to trace.")
         points = model.shape.mean[[model.names.index(name) for name in model.named_order]]
         positions = _Outline.of(model.shape.mean[model.on_contour], 0).positions(points)
         start, *via, end = through = [model.named_order.index(name) for name in request.through]
@@ -93,7 +96,9 @@ class OutlineCurve:
         votes = sum(1 if self.witnesses[point] == on_arc else -1 for point, on_arc in zip(others, passed, strict=True))
         clockwise = votes > 0 if votes else self.clockwise != mirrored
         travel = span if clockwise else -span if self.start == self.end else span - 1
-        return outline.at(positions[self.start] + np.linspace(0, travel, self.count + 2)[1:-1])
+        first = outline.past_stalk(positions[self.start], travel)
+        last = outline.past_stalk(positions[self.start] + travel, first - positions[self.start] - travel)
+        return outline.at(np.linspace(first, last, self.count + 2)[1:-1])
 
 
 def curves_of(model: Model, requests: Sequence[CurveRequest]) -> list[OutlineCurve]:
@@ -137,6 +142,17 @@ class _Outline:
         distances, nearest = KDTree(self.points).query(np.nan_to_num(landmarks))
         on_it = (distances <= _NEAR * self.length) & ~np.isnan(landmarks[:, 0])
         return np.where(on_it, nearest / _SAMPLES, np.nan)
+
+    def past_stalk(self, position: float, travel: float) -> float:
+        """Move an arc's end across the neck of a stalk or spine that the arc would go round first.
+
+        A landmark at a stalk's foot is as near to one side of it as to the other.
+        """
+        ahead = position + np.sign(travel) * np.arange(0, min(abs(travel), _LONGEST_STALK), 1 / _SAMPLES)
+        distances = np.linalg.norm(self.at(ahead) - self.at(np.array([position])), axis=1)
+        left = np.maximum.accumulate(distances) > 2 * _NECK * self.length
+        back = left & (distances < _NECK * self.length)
+        return float(ahead[back][distances[back].argmin()]) if back.any() else position
 
     def at(self, positions: Floats) -> Points:
         return along(self.points, positions * arc_lengths(self.points)[-1])

@@ -65,9 +65,9 @@ class Specimen:
     @property
     def swapped(self) -> "Specimen":
         """The specimen to reflect, if it is mirrored: in a mirror its left points are on the right, so they swap."""
-        if not (self.mirrored and self.category.has_sides):
-            return self
         order = self.category.partners
+        if not (self.mirrored and self.category.swaps_when_reflected(self.landmarks[: len(order)])):
+            return self
         return replace(self, landmarks=self.landmarks[order], confidence=self.confidence[order]).with_curves()
 
     def with_curves(self) -> "Specimen":

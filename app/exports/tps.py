@@ -36,7 +36,7 @@ def write(dataset: Dataset, folder: Path) -> None:
                 # A stem has no dot, so this is no other photo's ID.
                 identity = _value("ID", stems[photo.name] + (f".{one.number}" if photo.objects > 1 else ""))
                 scale = dataset.scales.get(photo.name)
-                opened(folder / name).write(_record(photo, one.swapped, identity, scale, one.mirrored))
+                opened(folder / name).write(_record(photo, one, identity, scale, one.mirrored))
                 opened(folder / "as-photographed" / name).write(_record(photo, one, identity, scale, False))
                 listed[one.category.label].append((identity, photo.name, one.number, one.mirrored))
     for label, rows in listed.items():
@@ -55,9 +55,10 @@ def _write_key(category: Category, folder: Path, stem: str) -> None:
 
 
 def _record(photo: Photo, specimen: Specimen, identity: str, scale: float | None, turn_back: bool) -> str:
-    (width, height), (x, y) = photo.size, specimen.landmarks.T
+    written = specimen.swapped if turn_back else specimen
+    (width, height), (x, y) = photo.size, written.landmarks.T
     points = np.column_stack([width - x if turn_back else x, height - y])  # y runs up
-    points[specimen.visibility < 2] = _MISSING
+    points[written.visibility < 2] = _MISSING
     image = _value("IMAGE", photo.name)
     names = [f"IMAGE={image}", f"ID={identity}"]
     if "ID" in image:
@@ -66,7 +67,7 @@ def _record(photo: Photo, specimen: Specimen, identity: str, scale: float | None
     if scale is not None:
         lines.append(f"SCALE={np.format_float_positional(scale, trim='0')}")
     comments = [REFLECTED] if turn_back else []
-    if turn_back and specimen.category.has_sides:
+    if written is not specimen:
         comments.append("left and right points swapped")
     if specimen.predicted_class:
         comments.append(f"category {_value('COMMENT', specimen.predicted_class)}")
