@@ -17,7 +17,7 @@ import toonfit
 from toonfit import InstanceResult, LandmarkResult, PhotoResult
 from toonfit.base.geometry import fill, iou, resample, rings_of, transform
 from toonfit.io.images import read_photo
-from toonfit.pipeline import assistant, drawing_edits, learner, locator, object_edits
+from toonfit.pipeline import assistant, drawing_edits, learner, locator, photo_edits
 from toonfit.review import routes
 from toonfit.review.server import serving
 from toonfit.store.corrections import box_of
@@ -399,7 +399,7 @@ def test_a_moved_folder_is_named_in_plain_words(page, out):
 
 def test_a_phone_needs_no_sideways_scrolling_and_a_finger_corrects_and_accepts(browser, served, out):
     with Page(browser, served[1], viewport={"width": 375, "height": 740}, has_touch=True) as page:
-        for part in ["drawings", "relearn", "shapes", "sketch", "crops", "photos"]:
+        for part in ["drawings", "relearn", "shapes", "sketch", "crops", "export", "photos"]:
             page(f"nav a[href='#{part}']").tap()
             page.settle()
             wider = "(all) => all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.id)"
@@ -416,7 +416,7 @@ def test_a_phone_needs_no_sideways_scrolling_and_a_finger_corrects_and_accepts(b
 def test_named_points_are_placed_in_turn_and_a_hidden_one_is_missing(page, out):
     page.press("p")
     expect(page("#tool-hint")).to_contain_text("nose:")
-    expect(page(".loupe")).to_be_visible()
+    expect(page("#photo-stage .loupe")).to_be_visible()
     page.click(50, 85)
     expect(page("#tool-hint")).to_contain_text("eye:")
     page.press("i")
@@ -451,7 +451,7 @@ def test_clicks_outline_an_object_with_its_landmarks_and_mend_it(browser, served
     def mask():
         return fill(map(np.array, objects(out)[0].outline), (210, 300))
 
-    for module in (routes, object_edits):
+    for module in (routes, photo_edits):
         monkeypatch.setattr(module, "can_click", lambda _: True)
     true = fill([ring + SHIFT for ring in rings_of(fish_drawing()[..., 3] > 0)], (210, 300))
     api.edit("a.png", "judge", verdict="absent")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from toonfit.base.errors import ToonfitError
 from toonfit.cli import options
@@ -19,7 +19,13 @@ def register(app: typer.Typer) -> None:
 
 
 def review(
-    results: options.ResultsFolder,
+    folder: Annotated[
+        Path, Argument(metavar="OUT|PHOTOS", help="A folder that localize or run wrote, or with -o a folder of photos.")
+    ],
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="OUT", help="Start a project from the photos, in this folder.")
+    ] = None,
+    features: options.Features = options.FeatureChoice.deep,
     library: Annotated[
         Path | None, Option("--library", metavar="LIBRARY", help="A sketch library to search from the pad.")
     ] = None,
@@ -32,11 +38,12 @@ def review(
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
 ) -> None:
-    """Check and correct results in the browser, and relearn from the corrections.
+    """Check and correct results in the browser, or do the whole job there, from photos alone.
 
     \b
-    Example:
+    Examples:
       toonfit review out
+      toonfit review photos -o out
     """
     if not (find_spec("flask") and find_spec("waitress")):
         raise ToonfitError('The review page needs the review extra. In the toonfit folder: pip install ".[review]"')
@@ -44,7 +51,18 @@ def review(
 
     from toonfit.review.server import serving
 
-    page = serving(results, library=library, index=index, port=port, weights=weights, seed=seed, jobs=jobs)
+    results, photos = (folder, None) if output is None else (output, folder)
+    page = serving(
+        results,
+        photos=photos,
+        features="classic" if features is options.FeatureChoice.classic else "deep",
+        library=library,
+        index=index,
+        port=port,
+        weights=weights,
+        seed=seed,
+        jobs=jobs,
+    )
     with page as address, suppress(KeyboardInterrupt):
         say(f"Reviewing {results} at {address}")
         say("Each change is saved as you make it. Press Ctrl+C to stop.")

@@ -12,11 +12,13 @@ import shapely
 from toonfit.base.arrays import Floats, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import transform
-from toonfit.base.morphology import pieces, signed_distance
+from toonfit.base.morphology import grow, pieces, signed_distance
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import EncodedCrop, open_tracer
 from toonfit.inference.band import refine_outline
 from toonfit.inference.edges import PROMPT_LIMIT, SURE
+from toonfit.inference.finishing import finish
+from toonfit.inference.instance import Instance
 from toonfit.inference.scene import SCENE_SIDE, Scene
 from toonfit.inference.search import best_candidate
 from toonfit.io.files import stamp_of
@@ -34,6 +36,7 @@ CONTEXT = 0.5  # round an object, as a share of its size: what registration and 
 FEWEST_CELLS = 16  # across an object on the whole photo's mask, under which the tracer looks again from closer
 BORDER_CELLS = 4  # round a mask, within which its border is refined
 CERTAIN = 0.95  # a predicted IoU that the tracer gives to plain objects, such as seeds on a tray, but seldom to a part
+GAP_CELLS = 2  # half the gap over which pieces of a mask are one object, such as a wheel on a thin fork
 TOLERANCE = 0.25  # working pixels by which dropping a point may move an outline
 
 
@@ -118,8 +121,11 @@ class Assistant:
         crop = Crop.around(np.vstack(rings), CONTEXT, picture.pixels.shape)
         shape = crop.grid(int(crop.size.prod() * min(SCENE_SIDE / crop.size.max(), 1) ** 2))
         scene = Scene(path.name, np.ascontiguousarray(crop.cut(picture.pixels, shape)), locator.extractor())
-        found = best_candidate(scene, locator.models[0], crop.fill(rings, shape))
-        points = (crop.to_photo(transform(found.to_image, found.landmarks), shape) * picture.scale).round(2).tolist()
+        rough = best_candidate(scene, locator.models[0], crop.fill(rings, shape))
+        within = tuple(crop.to_grid(ring, shape) for ring in rings)
+        found = Instance(0, 1, rough.mirrored, within, transform(rough.to_image, rough.landmarks), rough.confidence)
+        [found] = finish(scene.image, scene, [found], locator.models, None)  # for its landmarks: the outline is given
+        points = (crop.to_photo(found.landmarks, shape) * picture.scale).round(2).tolist()
         confidences = found.confidence.astype(float).clip(0, 1).round(2).tolist()
         marks = zip(model.names, points, confidences, model.on_contour.tolist(), strict=True)
         return [LandmarkResult(name, x, y, sure, on) for name, (x, y), sure, on in marks], bool(found.mirrored)
@@ -148,11 +154,12 @@ def _answers(encoded: EncodedCrop, click: Points, holding: bool, **prompt: Float
     answers, predicted = encoded.segment(**prompt)
     column, row = np.clip(encoded.crop.to_grid(click, encoded.shape).astype(int), 0, np.array(encoded.shape[::-1]) - 1)
     for logits, sure in sorted(zip(answers, predicted.tolist(), strict=True), key=lambda pair: -pair[1]):
-        labels, _ = pieces(logits > 0)
-        if holding and labels[row, column]:
+        held = logits[row, column] > 0
+        if holding and held:
+            labels, _ = pieces(grow(logits > 0, GAP_CELLS))
             own_piece = (labels == labels[row, column]) | (labels == 0)
             yield np.where(own_piece, logits, -PROMPT_LIMIT).astype(np.float32), sure
-        elif not (holding or labels[row, column]) and labels.any():
+        elif not (holding or held) and (logits > 0).any():
             yield logits, sure
 
 

@@ -180,10 +180,8 @@ class Drawings:
         return replace(with_landmarks_of(known, self.model, model), figure=replace(figure, note=LEFT_OUT), used=False)
 
     def _checked_name(self, typed: str) -> str:
-        name = " ".join(typed.split())
+        name = point_name(typed)
         numbered = (own for own, named in zip(self.model.names, self.model.named, strict=True) if not named)
-        if not 0 < len(name) <= MAX_NAME:
-            raise ToonfitError(f"A point's name has 1 to {MAX_NAME} characters.")
         if name[-1].isdigit() and _stem(name) in map(_stem, numbered):
             raise ToonfitError(f"The model numbers its own landmarks like {name!r}. Choose another name.")
         return name
@@ -199,6 +197,13 @@ class Drawings:
         if name not in self.edits.points:  # version 1, whose drawings have no content id, stored guesses as marks
             marks = {on: at for on, at in marks.items() if self.figure(on).content}
         return {name: marks | {edit.drawing: (x, y)}}
+
+
+def point_name(typed: str) -> str:
+    """Tidy the spaces of a name that a person typed, and check its length."""
+    if not 0 < len(name := " ".join(typed.split())) <= MAX_NAME:
+        raise ToonfitError(f"A point's name has 1 to {MAX_NAME} characters.")
+    return name
 
 
 def difference(before: Choices, after: Choices) -> str:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from toonfit.base.errors import ToonfitError
 from toonfit.io.coordinates import Coordinate
 from toonfit.landmarks.model import Model
-from toonfit.pipeline.assistant import Assistant, can_click
+from toonfit.pipeline.assistant import Assistant
 from toonfit.pipeline.polygons import SLIVER, Area, area_of, drawn_area, outline_of, overlap
 from toonfit.store.corrections import HIDDEN, PLACED, box_of
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult
@@ -84,6 +84,7 @@ class ObjectEditor:
     photo: PhotoResult
     models: Mapping[str, Model]
     assistant: Assistant | None
+    clicks: bool  # whether the edge tracer may be used
 
     def apply(self, instances: list[InstanceResult], edit: Change) -> tuple[list[InstanceResult], int | None]:
         """Give the objects after an edit, and the index of the one that it made or changed, unless that is gone."""
@@ -125,7 +126,7 @@ class ObjectEditor:
         return drawn_area(outline, (self.photo.width, self.photo.height))
 
     def _clicking(self, point: Point = (0, 0)) -> Assistant:
-        if not (self.assistant and can_click(self.models)):
+        if not (self.assistant and self.clicks):
             raise ToonfitError("Classic models do without the network that outlines a click. Trace the object.")
         if not (0 <= point[0] <= self.photo.width and 0 <= point[1] <= self.photo.height):
             raise ToonfitError("That click is beside the photo.")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
-from toonfit.pipeline.assistant import Assistant
+from toonfit.pipeline.assistant import Assistant, can_click
 from toonfit.pipeline.object_edits import SUREST_GUESS, Change, ObjectEditor, ObjectIndex
 from toonfit.store.catalogue import Catalogue
 from toonfit.store.corrections import Reviewed, Verdict
@@ -78,7 +78,8 @@ def edit_photo(catalogue: Catalogue, request: PhotoEdit, assistant: Assistant | 
             kept = [one for index, one in enumerate(shown) if index not in wrong]
             corrections.record(own, "rejected" if not kept else "corrected" if wrong else confirmed, kept)
         case _ if not isinstance(edit, Judge):
-            editor = ObjectEditor(catalogue.results.photo_path(own.image), own, catalogue.models, assistant)
+            path, models = catalogue.results.photo_path(own.image), catalogue.models
+            editor = ObjectEditor(path, own, models, assistant, can_click(models))
             # A new object on a rejected photo takes the place of the rejected ones.
             instances, edited = editor.apply(view.result.instances if rejected and edit.is_new else shown, edit)
             corrections.record(own, "corrected", instances)

@@ -1,15 +1,18 @@
-"""Relearning in a thread, while the page stays in use."""
+"""Learning or relearning in a thread, while the page stays in use."""
 
 import dataclasses
 import logging
 import threading
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
-from toonfit.pipeline.relearning import relearn_folder
+from toonfit.pipeline.relearning import MOST_NOTES, relearn_folder
 from toonfit.pipeline.resources import Resources
+from toonfit.progress import Note
 from toonfit.store.catalogue import CatalogueCache
 from toonfit.store.replacement import go_back
 
@@ -20,6 +23,8 @@ class Status(Struct, frozen=True):
     done: int = 0
     total: int = 0
     error: str = ""
+    first: bool = False  # it is a project's first run
+    notes: tuple[str, ...] = ()  # of that; a relearning saves its own with what it changed
 
 
 class _StoppedError(Exception):
@@ -32,16 +37,17 @@ class BackgroundRelearner:
     def __init__(self, cache: CatalogueCache, resources: Resources) -> None:
         self.status = Status()
         self._cache = cache
-        self._resources = dataclasses.replace(resources, progress=self._progress, notify=lambda _: None)
+        self._resources = dataclasses.replace(resources, progress=self._progress, notify=self._note)
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
-    def start(self) -> None:
+    def start(self, first: Callable[[Resources], None] | None = None) -> None:
+        """Start to relearn, or else a project's `first` run."""
         with self._cache.lock:
             if self.status.state != "running":
                 self._stopping.clear()
-                self.status = Status("running", "Starting")
-                self._thread = threading.Thread(target=self._work, name="toonfit-relearn")
+                self.status = Status("running", "Starting", first=bool(first))
+                self._thread = threading.Thread(target=self._work, args=[first], name="toonfit-relearn")
                 self._thread.start()
 
     def stop(self, *, wait: bool = False) -> None:
@@ -54,19 +60,26 @@ class BackgroundRelearner:
         go_back(self._cache.folder, self._cache.lock)
         self.status = Status()
 
-    def _work(self) -> None:
+    def _work(self, first: Callable[[Resources], None] | None) -> None:
         try:
-            relearn_folder(self._cache.folder, {}, self._resources, self._cache.lock)
-            self.status = Status("done")
+            if first:
+                first(self._resources)
+            else:
+                relearn_folder(self._cache.folder, {}, self._resources, self._cache.lock)
+            self.status = replace(self.status, state="done")
         except _StoppedError:
-            self.status = Status("stopped")
+            self.status = replace(self.status, state="stopped")
         except (ToonfitError, OSError) as error:
-            self.status = Status("failed", error=str(error))
+            self.status = replace(self.status, state="failed", error=str(error))
         except Exception as error:  # the page must not wait for ever
-            logging.getLogger("toonfit").exception("Relearning failed")
-            self.status = Status("failed", error=f"toonfit failed ({error!r}).")
+            logging.getLogger("toonfit").exception("Learning failed")
+            self.status = replace(self.status, state="failed", error=f"toonfit failed ({error!r}).")
 
     def _progress(self, stage: str, done: int, total: int) -> None:
         if self._stopping.is_set():
             raise _StoppedError
-        self.status = Status("running", stage, done, total)
+        self.status = replace(self.status, stage=stage, done=done, total=total)
+
+    def _note(self, note: Note) -> None:
+        if self.status.first:
+            self.status = replace(self.status, notes=(*self.status.notes, note.text)[:MOST_NOTES])

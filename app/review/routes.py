@@ -39,7 +39,7 @@ def photo_routes(cache: CatalogueCache, assistant: Assistant) -> Blueprint:
     @routes.get("/photos")
     def listing() -> Response:
         with cache.lock:
-            catalogue = cache.catalogue()
+            catalogue = cache.catalogue(latest=True)
             run = {"folder": cache.folder.resolve().name, "complete": catalogue.results.manifest.complete}
             run["clicks"] = can_click(catalogue.models)
             rows = list(catalogue.rows())

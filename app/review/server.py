@@ -14,14 +14,18 @@ from waitress import create_server, wasyncore
 from werkzeug.exceptions import HTTPException
 
 from toonfit.base.errors import ToonfitError
+from toonfit.features.maps import FeatureKind
 from toonfit.io.paths import StrPath
 from toonfit.pipeline.assistant import Assistant
 from toonfit.pipeline.photo_edits import StaleError
+from toonfit.pipeline.project import Project
 from toonfit.pipeline.resources import Resources
 from toonfit.review.background import BackgroundRelearner
+from toonfit.review.exporting import export_routes
 from toonfit.review.guards import LOOPBACK, confine, refuse_other_sites
 from toonfit.review.routes import answer, drawing_routes, photo_routes, relearning_routes, sketch_routes
 from toonfit.review.sketching import Sketching
+from toonfit.review.starting import start_routes
 from toonfit.store.catalogue import CatalogueCache, UnknownError
 from toonfit.store.results import open_results
 from toonfit.viz.report import refresh_report
@@ -35,6 +39,8 @@ _STATUSES: dict[type[Exception], int] = {UnknownError: 404, StaleError: 409, Too
 def serving(
     results: StrPath,
     *,
+    photos: StrPath | None = None,
+    features: FeatureKind = "deep",
     library: StrPath | None = None,
     index: StrPath | None = None,
     port: int = 0,
@@ -45,11 +51,16 @@ def serving(
     """Serve the review page of a results folder while the block runs, and give its address.
 
     The address holds a random key, without which the machine's other users get nothing. Port 0 is any free one.
+    With `photos`, the folder may be new: the page then starts a project on them, which learns with `features`.
     """
-    cache = CatalogueCache(open_results(results).folder)
+    project = None if photos is None else Project(photos, results, features)
+    cache = CatalogueCache(project.folder if project else open_results(results).folder)
+    if project is None:
+        cache.catalogue()  # a damaged folder is told at the start
     resources, key = Resources(weights, seed, jobs), secrets.token_urlsafe(16)
     relearner, assistant = BackgroundRelearner(cache, resources), Assistant(resources)
     parts = [photo_routes(cache, assistant), drawing_routes(cache), relearning_routes(cache, relearner)]
+    parts += [start_routes(project, cache, relearner, assistant), export_routes(cache, resources)]
     app = _application(key, [*parts, sketch_routes(Sketching(cache.folder, library, index, weights))])
     try:
         listener = socket.create_server((LOOPBACK, port))

@@ -67,6 +67,10 @@ class Catalogue:
             raise ToonfitError(f"Another run is rewriting {self.results.folder}. Try again in a moment.")
         return result
 
+    def showing(self, content: str) -> list[str]:
+        """The photos that have a content id."""
+        return self._sharing.get(content, [])
+
     def refresh(self, image: str) -> None:
         """Read again the verdict of a photo, and of its copies."""
         for name in {image, *self._sharing.get(self.result(image).content, ())}:
@@ -110,16 +114,17 @@ class CatalogueCache:
         self.folder = folder
         self.lock = threading.RLock()
         self._stamps = self._read_stamps()
-        self._catalogue = Catalogue(folder)
+        self._catalogue: Catalogue | None = None
 
-    def catalogue(self) -> Catalogue:
+    def catalogue(self, *, latest: bool = False) -> Catalogue:
+        """Give the catalogue. Of a run under way, it has the `latest` photos only if that is asked for."""
         with self.lock:
             stamps = self._read_stamps()
             if not self.folder.is_dir():
                 raise ToonfitError(f"{self.folder} was moved or deleted. Put it back, or review it at its new place.")
-            if not self._catalogue.results.manifest.complete:
+            if self._catalogue and not (self._catalogue.results.manifest.complete or latest):
                 self._stamps[RESULTS_FILE] = stamps[RESULTS_FILE]  # a run under way only appends to it
-            if stamps != self._stamps:
+            if self._catalogue is None or stamps != self._stamps:
                 self._catalogue, self._stamps = Catalogue(self.folder), stamps
             return self._catalogue
 

@@ -1,6 +1,6 @@
-"""The stored form of corrections.jsonl, drawing-edits.jsonl and provenance.json. Its field names are the file format.
+"""The stored form of what review writes: its journals and provenance.json. Its field names are the file format.
 
-The two journals are append-only, so a file may hold lines of several versions: their records only gain optional fields.
+The journals are append-only, so a file may hold lines of several versions: their records only gain optional fields.
 """
 
 from typing import Annotated, Any, Literal, TypeAlias
@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta, Struct
 
 from toonfit.io.coordinates import Side
-from toonfit.store.results_schema import Point, StoredInstance
+from toonfit.store.results_schema import Point, Ring, StoredInstance
 
 JOURNAL_VERSION = 2
 PROVENANCE_VERSION = 2
@@ -41,6 +41,20 @@ class StoredChoices(Struct):
     pads: dict[str, PadStrokes] = {}
     points: dict[str, dict[str, Point]] = {}
     drawings: dict[str, str] = {}  # version 1 lacks it
+
+
+class StoredPhotoExample(Struct):
+    """What a person marked on a photo before there was a model."""
+
+    content: str
+    outline: Annotated[list[Ring], Meta(min_length=1)]
+    points: dict[str, Point]
+    order: list[str]  # of the names on all the examples at the time
+
+
+class StoredScaleBar(Struct):
+    ends: tuple[Point, Point]
+    length: Annotated[float, Meta(gt=0)]  # in the user's unit
 
 
 class StoredAdvice(Struct):

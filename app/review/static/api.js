@@ -8,7 +8,7 @@ async function request(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("toonfit review has stopped. Start it again, and open its new address.");
   });
-  const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
+  const answer = await response.json().catch(() => ({ error: response.status === 413 ? "That is over 4 MB." : `The server answered ${response.status}.` }));
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
 }
@@ -18,13 +18,15 @@ export const get = (path, query) => request(address(path, query));
 export const post = (path, body = {}) =>
   request(address(path), { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
 
+export const put = (path, query, file) => request(address(path, query), { method: "PUT", body: file });
+
 export async function save(path, body) {
   const sign = byId("saving");
   sign.textContent = "Saving…";
   try {
     const answer = await post(path, body);
     sign.textContent = "Saved";
-    document.dispatchEvent(new Event("saved"));
+    document.dispatchEvent(new CustomEvent("saved", { detail: path }));
     return answer;
   } catch (error) {
     sign.textContent = "Not saved";

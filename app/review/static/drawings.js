@@ -1,16 +1,17 @@
 // Drawings: the outline taken from each, leaving one out, drawing a new one, and naming points.
 
 import { address, get, inTurn, save } from "./api.js";
+import { Asking } from "./asking.js";
 import { byId, clamp, classes, html, landmarkColour, remember, ringsPath, shortened, svg, toast } from "./dom.js";
 import { Pad } from "./pad.js";
 import { Stage, follow, zoomKeys } from "./stage.js";
 
 let model = { label: null, drawings: [], stranded: [] };
 let current = null;
-let clicked = null; // the point that waits for its name
-let renamed = null; // and the name that it has, if it is not new
+let renamed = null; // the name of the point that was clicked, if it is not new
 
 const stage = new Stage(byId("drawing-stage"), { draw, pressed: dragPoint, clicked: (event) => current && askName(onDrawing(stage.pointOf(event))) });
+const naming = new Asking(stage, "naming");
 const pad = new Pad(byId("drawing-pad"));
 
 // A name on the pad is used again after an undo, so the outline is part of the address.
@@ -26,15 +27,12 @@ function draw() {
     const [x, y] = stage.toScreen(point);
     return [dot(point, { r: 8, fill: "#ffd43b", "data-name": name }), svg("text", { x: x + 13, y: y + 5 }, name)];
   });
-  if (clicked) {
-    const [x, y] = stage.toScreen(clicked);
-    Object.assign(byId("naming").style, { left: `${Math.min(x, stage.element.clientWidth - byId("naming").offsetWidth - 20)}px`, top: `${y}px` });
-  }
+  naming.place();
   return [
     svg("path", { d: ringsPath([current.outline.map(stage.toScreen)]), class: "outline" }),
     ...current.landmarks.map((point, place, all) => dot(point, { r: 3.5, fill: landmarkColour(place, all.length) })),
     ...named,
-    ...(clicked ? [dot(clicked, { r: 8, fill: "white" })] : []),
+    ...(naming.point ? [dot(naming.point, { r: 8, fill: "white" })] : []),
   ];
 }
 
@@ -82,7 +80,7 @@ function choose(name) {
   if (!earlier || pictureOf(earlier) !== pictureOf(current)) {
     stage.show(html("img", { src: pictureOf(current), alt: current.name }), [current.width, current.height]);
     stage.fit();
-    stopNaming();
+    naming.stop();
   }
   stage.render();
 }
@@ -114,37 +112,15 @@ function dragPoint(pressed) {
 }
 
 function askName(point, name = null) {
-  if (name || renamed) byId("point-name").value = name ?? "";
-  [clicked, renamed, byId("naming").hidden, byId("remove-point").hidden] = [point, name, false, !name];
-  stage.render();
-  byId("point-name").focus();
-  if (name) byId("point-name").select();
+  const answered = (text) => (name === null ? placePoint(text, point) : text !== name && edit({ type: "rename point", name, to: text }));
+  byId("remove-point").hidden = name === null;
+  naming.ask(point, answered, name ?? (renamed === null ? undefined : ""));
+  renamed = name;
 }
 
-function stopNaming() {
-  byId("point-name").blur();
-  [clicked, renamed, byId("naming").hidden, byId("point-name").value] = [null, null, true, ""];
-  stage.render();
-}
-
-// While a name is asked for, every key is text, also after a pan has taken the focus away.
-function typeName(event) {
-  if (!clicked || byId("drawings").hidden || byId("pad-dialog").open || event.target.matches("#remove-point")) return;
-  if (event.key === "Escape") stopNaming();
-  else byId("point-name").focus();
-}
-
-document.addEventListener("keydown", typeName, { capture: true });
 byId("remove-point").addEventListener("click", () => {
   edit({ type: "remove point", name: renamed, drawing: current.name });
-  stopNaming();
-});
-byId("naming").addEventListener("submit", (event) => {
-  event.preventDefault();
-  const name = byId("point-name").value.trim();
-  if (name && !renamed) placePoint(name, clicked);
-  else if (name && name !== renamed) edit({ type: "rename point", name: renamed, to: name });
-  stopNaming();
+  naming.stop();
 });
 
 async function addDrawing() {

@@ -1,7 +1,7 @@
 // The outlines and landmarks on one photo, and the gestures that change them.
 
 import { isBusy } from "./api.js";
-import { byId, classes, distance, landmarkColour, ringsPath, svg, toast } from "./dom.js";
+import { classes, distance, landmarkColour, ringsPath, svg, toast } from "./dom.js";
 import { Hand } from "./hand.js";
 import { Loupe } from "./loupe.js";
 import { Stage, follow } from "./stage.js";
@@ -41,8 +41,8 @@ export class Editor {
   #pointer = null;
 
   /** `edit` saves a change of the object `of`. `named` gives a label's named landmarks; `rendered` hears of each view. */
-  constructor(element, { edit, named, rendered }) {
-    Object.assign(this, { edit, named });
+  constructor(element, toolbar, { edit, named, rendered }) {
+    Object.assign(this, { toolbar, edit, named });
     this.stage = new Stage(element, {
       draw: () => (rendered(), this.#draw()),
       pressed: (event) => this.#pressed(event),
@@ -53,7 +53,7 @@ export class Editor {
     element.addEventListener("pointerleave", () => (this.#pointer = null));
     element.addEventListener("pointermove", (event) => {
       this.#pointer = this.stage.pointOf(event);
-      if (this.hand.isDrawing || this.hand.tool === "points") this.stage.render();
+      if (this.hand.isDrawing || ["points", "name", "ruler"].includes(this.hand.tool)) this.stage.render();
     });
   }
 
@@ -139,9 +139,19 @@ export class Editor {
   #clicked(point, object) {
     const { tool, chosen: of, label } = this.hand;
     if (isBusy() && tool === "mend") return; // the second half of a double click would undo the first
-    if (tool === "mend" && of && [undefined, String(this.hand.object)].includes(object)) this.edit({ type: "mend", of, point });
+    if (tool === "name") this.edit({ type: "name", of, point });
+    else if (tool === "ruler") this.#measure(point);
+    else if (tool === "mend" && of && [undefined, String(this.hand.object)].includes(object)) this.edit({ type: "mend", of, point });
     else if (tool === "click" && (object === undefined || this.#verdict === "rejected")) this.edit({ type: "click", label, point });
     else if (object !== undefined) this.chooseObject(Number(object));
+  }
+
+  /** The two ends are the loop in hand, until the length is given or they are dropped. */
+  #measure(point) {
+    const { loop } = this.hand;
+    loop.splice(Math.min(loop.length, 1), 1, point);
+    this.stage.render();
+    if (loop.length === 2) this.edit({ type: "ruler", ends: [...loop] });
   }
 
   #pressed(event) {
@@ -216,15 +226,15 @@ export class Editor {
     const { chosen, loop, tool, kind, mark, pressed, object } = this.hand;
     const path = (rings, attributes) => svg("path", { d: ringsPath(rings.map((ring) => ring.map(this.stage.toScreen))), ...attributes });
     const aiming = mark && (tool === "points" || (pressed && tool === "move"));
-    this.loupe.show(aiming && (this.#pointer ?? [mark.x, mark.y]));
+    this.loupe.show(aiming ? (this.#pointer ?? [mark.x, mark.y]) : ["name", "ruler"].includes(tool) && this.#pointer);
     this.stage.element.classList.toggle("drawing", tool !== "move");
     this.stage.element.querySelector(".hint").textContent = tool === "points" && mark ? `${mark.name}: ${kind.hint}` : kind.hint;
-    for (const button of byId("tools").children) button.ariaPressed = String(button.dataset.tool === tool);
+    for (const button of this.toolbar.children) button.ariaPressed = String(button.dataset.tool === tool);
     const outline = chosen && this.#verdict !== "rejected" && path(chosen.outline, { class: "outline chosen", "data-object": object });
     return [
       ...(outline ? [outline] : []),
       ...(chosen ? [path(chosen.outline, { class: "grip" }), ...this.#drawLandmarks(chosen)] : []),
-      ...(loop.length ? [path([[...loop, (kind.loops && this.#pointer) || loop[0]]], { class: "loop" })] : []),
+      ...(loop.length ? [path([[...loop, ((kind.loops || loop.length < 2) && this.#pointer) || loop[0]]], { class: "loop" })] : []),
     ];
   }
 

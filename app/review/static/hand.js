@@ -5,6 +5,8 @@ const TOOLS = {
   click: { makes: true, hint: "Click an object to outline it, or drag a box round it." },
   mend: { hint: "Click a part that the outline missed, or one inside it that does not belong." },
   points: { hint: "Click where it is. ] skips it, and I marks it hidden." },
+  name: { hint: "Click a point and name it. Name the same points on each example." },
+  ruler: { hint: "Click two marks on a ruler, and type the length between them." },
   add: { loops: true, hint: "Draw a loop round what the outline missed." },
   cut: { loops: true, hint: "Draw a loop round what does not belong." },
   redraw: { loops: true, once: true, hint: "Trace the object, or click its corners and press Enter." },
@@ -57,13 +59,13 @@ export class Hand {
 
   /** Refuse what would drop the edit in hand. */
   requireFree() {
-    if (this.isDrawing) throw new Error("Close the loop with Enter first, or drop it with Esc.");
+    if (this.isDrawing) throw new Error(this.kind.loops ? "Close the loop with Enter first, or drop it with Esc." : "Finish this first, or drop it with Esc.");
     if (this.pressed) throw new Error("Finish the drag first.");
   }
 
   /** An open loop passes to another tool that draws loops. */
   take(tool) {
-    if (this.pressed || !TOOLS[tool].loops) this.requireFree();
+    if (this.pressed || !(TOOLS[tool].loops && this.kind.loops)) this.requireFree();
     [this.#label, this.tool] = [this.label, tool];
   }
 

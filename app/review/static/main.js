@@ -1,23 +1,26 @@
 // The frame: which part is open, and the keyboard. A part exports `enter` and `keys`.
 
-import { inTurn, isBusy } from "./api.js";
+import { get, inTurn, isBusy } from "./api.js";
 import * as crops from "./crops.js";
 import { byId, html, recalled, remember } from "./dom.js";
 import * as drawings from "./drawings.js";
+import * as exporting from "./exporting.js";
 import * as photos from "./photos.js";
 import * as relearn from "./relearn.js";
 import * as shapes from "./shapes.js";
 import * as sketch from "./sketch.js";
+import * as start from "./start.js";
 
-const PARTS = new Map(Object.entries({ drawings, photos, relearn, shapes, sketch, crops }));
+const starting = Boolean(await get("start").catch(() => null)); // a project without results has only one part
+const PARTS = new Map(Object.entries(starting ? { start } : { drawings, photos, relearn, shapes, sketch, crops, export: exporting }));
 const SYMBOLS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc", Delete: "Del", Enter: "↵" };
 
-const opened = () => (PARTS.has(location.hash.slice(1)) ? location.hash.slice(1) : "photos");
+const opened = () => (PARTS.has(location.hash.slice(1)) ? location.hash.slice(1) : starting ? "start" : "photos");
 
 /** Each is [its keys, what it does, the action, and whether holding the key repeats it]. */
 const bindings = () => [
   ...PARTS.get(opened()).keys(),
-  ...(document.querySelector("dialog[open]") ? [] : [...PARTS.keys()]).map((name, place) => [
+  ...(starting || document.querySelector("dialog[open]") ? [] : [...PARTS.keys()]).map((name, place) => [
     [String(place + 1)],
     "Open a part",
     () => (location.hash = name),
@@ -89,6 +92,7 @@ async function loadRun() {
 addEventListener("hashchange", openPart);
 byId("label").addEventListener("change", () => (remember("label", byId("label").value), openPart()));
 document.addEventListener("relearned", () => (inTurn(loadRun), opened() === "relearn" || openPart()));
-inTurn(loadRun);
+document.querySelector("nav").hidden = starting;
+if (!starting) inTurn(loadRun);
 openPart();
-inTurn(relearn.resume);
+if (!starting) inTurn(relearn.resume);

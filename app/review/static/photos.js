@@ -1,6 +1,7 @@
 // Photos: the queue, the photo in hand, and what the person says of it.
 
 import { address, atOnce, get, inTurn, post, save } from "./api.js";
+import { Asking } from "./asking.js";
 import { byId, counted, html, recalled, remember, shortened, toast } from "./dom.js";
 import { Editor } from "./editor.js";
 import { PhotoList } from "./photo-list.js";
@@ -16,12 +17,13 @@ let sharpened = false;
 let pictures = new Map();
 
 const list = new PhotoList((image) => leave(() => show(image)));
-const editor = new Editor(byId("photo-stage"), {
+const editor = new Editor(byId("photo-stage"), byId("tools"), {
   edit: change,
   named: (label) => run.named[label] ?? [],
   rendered,
 });
 const { stage, hand } = editor;
+const measuring = new Asking(stage, "measuring");
 
 /** Do something that ends the work on this photo, unless an edit is in hand. */
 const leave = (task) => atOnce(() => (hand.requireFree(), inTurn(task)));
@@ -35,6 +37,7 @@ function fetchPicture(image, side) {
 function rendered() {
   byId("object-class").value = hand.label;
   byId("hide-point").hidden = !hand.mark;
+  measuring.place();
   sharpen();
 }
 
@@ -93,7 +96,7 @@ function factsOf({ instances, score, width, height }) {
 }
 
 function noticeOf(picture) {
-  if (!view) return byId("filter").value === "open" && !byId("find").value ? "Every photo is reviewed." : "No photo fits.";
+  if (!view) return byId("filter").value === "open" && !byId("find").value ? (run.complete ? "Every photo is reviewed." : "Results will appear here.") : "No photo fits.";
   if (view.result.error) return `Unreadable: ${view.result.error}`;
   if (!picture) return "The photo can no longer be read. Has its folder moved?";
   if (view.outdated) return "Your earlier correction does not apply, as the photo or the model is another now.";
@@ -126,7 +129,17 @@ function onThisPhoto(task) {
 
 /** A click that an earlier one has outlined meanwhile, as in a double click, adds nothing. */
 function change(edit) {
+  if (edit.type === "ruler") return measuring.ask(edit.ends[1], (text) => setScale(edit.ends, Number(text)));
   return onThisPhoto(() => (edit.type === "click" && !edit.corner && objectAt(edit.point)) || send(edit));
+}
+
+function setScale(ends, length) {
+  editor.cancel();
+  editor.setTool("move");
+  onThisPhoto(async () => {
+    const scale = await save("scale", { image: view.result.image, bar: { ends, length } });
+    toast(`A pixel of this photo is ${scale.toPrecision(4)} long. Export uses that.`);
+  });
 }
 
 async function step(by) {
@@ -189,7 +202,7 @@ export async function reload() {
   const kept = wanted && (await get("photo", { image }).catch(() => null));
   if (kept && view) (list.select(image), present(kept));
   else await show(kept ? image : list.shown[0]?.image);
-  if (!run.complete) toast(`This run has not finished. It has ${counted(run.total, "photo")} so far.`);
+  byId("unfinished").textContent = run.complete ? "" : `The run has not finished. It has ${counted(run.total, "photo")} so far.`;
   return run;
 }
 
@@ -234,6 +247,7 @@ export const keys = () => [
   [["e"], "Cut a loop from the outline", tool("cut")],
   [["o"], "Redraw the outline", tool("redraw")],
   [["n"], "Trace a new object", tool("new")],
+  [["t"], "Set the scale with two clicks on a ruler", tool("ruler")],
   [["Enter"], "Close a loop of clicked corners", () => editor.closeLoop()],
   [["Escape"], "Drop the loop, or put the tool down", () => editor.cancel()],
   [["Delete", "Backspace"], "Remove the object, or the last corner", () => (hand.isDrawing ? editor.dropCorner() : remove())],

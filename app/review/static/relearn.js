@@ -4,7 +4,8 @@ import { address, get, inTurn, post } from "./api.js";
 import { byId, counted, html, toast } from "./dom.js";
 import * as photos from "./photos.js";
 
-const POLL = 400; // milliseconds
+export const POLL = 400; // milliseconds
+const GROWTH = 1.25; // by which a first run's results grow before the queue is read again, which takes as long as they are
 const KEPT = "The model and its results are as they were.";
 const VERDICTS = { accepted: "accepted", corrected: "corrected", absent: "marked absent", rejected: "rejected, and kept out" };
 const CHANGES = { found: "with more objects", lost: "with fewer objects", moved: "with another outline" };
@@ -34,13 +35,19 @@ function presentChanges({ photos: total, counts, most_changed, agreement, new_la
   byId("pairs").replaceChildren(...most_changed.map(pairOf));
 }
 
-function presentStatus({ state, stage, done, total, error }) {
+export function showProgress({ stage, done, total }, bar, caption) {
+  caption.textContent = total ? `${stage}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}` : stage;
+  if (total) Object.assign(bar, { max: total, value: done });
+  else bar.removeAttribute("value");
+}
+
+function presentStatus(status) {
+  const { state, error, notes = [] } = status;
   running = state === "running";
   byId("working").hidden = byId("stop").hidden = !running;
-  byId("start").disabled = byId("go-back").disabled = running;
-  byId("stage").textContent = total ? `${stage}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}` : stage;
-  if (total) Object.assign(byId("progress"), { max: total, value: done });
-  else byId("progress").removeAttribute("value");
+  byId("relearn-start").disabled = byId("go-back").disabled = running;
+  showProgress(status, byId("progress"), byId("stage"));
+  byId("first-notes").replaceChildren(...notes.map((line) => html("li", {}, line)));
   byId("outcome").textContent = { failed: `${error} ${KEPT}`, stopped: `Stopped. ${KEPT}` }[state] ?? "";
   if (running) byId("relearn-badge").textContent = "…";
 }
@@ -60,19 +67,26 @@ export async function enter() {
 async function watch(status) {
   presentStatus(status);
   if (!running) return;
-  while (running) {
+  for (let listed = 0; running; ) {
     await new Promise((resolve) => setTimeout(resolve, POLL));
     status = await get("relearn").catch((error) => ({ state: "failed", error: error.message }));
     presentStatus(status);
+    if (running && status.first && status.done > GROWTH * listed) {
+      listed = status.done;
+      await inTurn(photos.reload);
+    }
   }
+  if (status.first && status.state !== "done") return location.reload(); // back to the examples, which say why
   if (status.state === "done") document.dispatchEvent(new Event("relearned"));
   inTurn(enter);
-  if (location.hash !== "#relearn") toast(`Relearning ${status.state === "done" ? "is done" : status.state}. Press 3 to see.`);
+  if (location.hash !== "#relearn") toast(`${status.first ? "Learning" : "Relearning"} ${status.state === "done" ? "is done" : status.state}. Press 3 to see.`);
 }
 
 export async function resume() {
+  const status = await get("relearn");
+  if (status.first && status.state === "done") await photos.reload(); // it may have ended since the queue was read
   await enter();
-  watch(await get("relearn"));
+  watch(status);
 }
 
 async function goBack() {
@@ -85,7 +99,7 @@ async function goBack() {
 const GO_BACK = "Go back to the previous model and its results? Your corrections stay. To get this model again, relearn.";
 
 byId("go-back").addEventListener("click", () => confirm(GO_BACK) && inTurn(goBack));
-document.addEventListener("saved", () => running || location.hash === "#sketch" || (byId("relearn-badge").textContent = "●"));
+document.addEventListener("saved", ({ detail }) => running || !/^(photo|drawings)/.test(detail) || (byId("relearn-badge").textContent = "●"));
 
 export const keys = () => [
   [["l"], "Relearn", () => inTurn(async () => void (running || watch(await post("relearn"))))],

@@ -1,0 +1,130 @@
+"""From a folder of photos to a TPS download in the browser, with no file written by hand."""
+
+import re
+import threading
+from io import BytesIO
+
+import numpy as np
+import pytest
+from made_results import rectangle
+from PIL import Image
+from playwright.sync_api import expect
+from reviewing import Client, Page
+from scenery import contents, fish_drawing
+
+import toonfit
+from toonfit.base.geometry import resample, rings_of
+from toonfit.review.server import serving
+from toonfit.store.recording import Recording
+
+SHIFTS = {"0.png": (30, 5), "1.png": (10, 30), "2.png": (45, 20)}  # of the fish, from where it is in its drawing
+POINTS = {"tail": (220, 32), "nose": (20, 80), "eye": (55, 68)}
+
+
+@pytest.fixture
+def photos(tmp_path):
+    fish, random = Image.fromarray(fish_drawing()), np.random.default_rng(0)
+    (tmp_path / "photos").mkdir()
+    for name, shift in SHIFTS.items():
+        water = Image.fromarray(random.normal((40, 90, 130), 6, (210, 300, 3)).clip(0, 255).astype(np.uint8))
+        water.paste(fish, shift, fish)
+        water.save(tmp_path / "photos" / name)
+    return tmp_path / "photos"
+
+
+def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, monkeypatch):
+    def slowly(recording, result, thumbnail):
+        if result.image == "2.png":
+            seen.wait(timeout=600)
+        add(recording, result, thumbnail)
+
+    def on_stage(points):
+        return page.on_picture("#start-stage", points, 300)
+
+    seen, add, before, out = threading.Event(), Recording.add, contents(photos), tmp_path / "out"
+    monkeypatch.setattr(Recording, "add", slowly)
+    drawing = BytesIO()
+    Image.fromarray(fish_drawing(70)).save(drawing, "PNG")
+    [ring] = rings_of(fish_drawing()[..., 3] > 0)
+    with serving(out, photos=photos, features="classic") as address, Page(browser, address) as page:
+        for image in ("0.png", "1.png"):
+            page.drag(on_stage(resample(ring + SHIFTS[image], 40)))
+            page.press("p")
+            for name, point in POINTS.items():
+                page.tab.mouse.click(*on_stage([np.add(point, SHIFTS[image])])[0])
+                page.settle()
+                if image == "0.png":
+                    page.tab.keyboard.type(name)
+                expect(page("#start-naming input")).to_have_value(name)
+                page.press("Enter")
+            page.press("j")
+        files = {"sketch.png": drawing.getvalue(), "torn.png": b"no picture"}
+        page("#drawing-files").set_input_files(
+            [{"name": n, "mimeType": "image/png", "buffer": files[n]} for n in files]
+        )
+        expect(page("#toast")).to_contain_text("Cannot read torn.png")
+        page("#class-name").fill("fish")
+        page.reload()
+        expect(page("#start-tally")).to_have_text("2 examples among 3 photos.")
+        expect(page("#dropped .chip")).to_contain_text(["sketch.png"])
+
+        page.press("l")
+        try:
+            expect(page("#unfinished")).to_contain_text(re.compile("[12] photos? so far"), timeout=600_000)
+        finally:
+            seen.set()
+        expect(page("#tally")).to_have_text("0 of 3 photos reviewed.")
+        expect(page("#unfinished")).to_be_empty()
+        page.settle()
+        page.press("t")
+        page.click(20, 195)
+        page.click(220, 195)
+        page.tab.keyboard.type("50")
+        page.press("Enter")
+        page.press("7")
+        page.press("e")
+        with page.tab.expect_download() as download:
+            page("#downloads a[download='fish.tps']").click()
+        tps = download.value.path().read_text()
+        page("#unit").select_option("own")
+        page.press("e")
+        expect(page("#toast")).to_contain_text("Your measuring gives no scale for 2 of the photos")
+        Client(address)("export/file", name="../../manifest.json", status=404)
+
+    for (image, shift), record in zip(SHIFTS.items(), tps.split("LM=3\n")[1:], strict=True):
+        points = np.loadtxt(record.splitlines()[:3]) * (1, -1) + (0, 210)
+        assert points == pytest.approx(np.add(list(POINTS.values()), shift), abs=5)
+        assert f"IMAGE={image}" in record
+        assert float(re.search("SCALE=(.*)", record)[1]) == pytest.approx(0.25, rel=0.01)
+    used = {one.figure.name for one in toonfit.open_results(out).models()["fish"].drawings if one.used}
+    assert used == {"drawings/sketch.png", "photos/0.png", "photos/1.png"}
+    assert contents(photos) == before
+    with serving(out, photos=photos) as address:
+        assert Client(address)("start") is None  # the same command now opens the results
+
+
+def test_a_project_keeps_its_examples_and_refuses_what_it_cannot_use(command, photos, tmp_path):
+    def edit(image, kind, status=200, **change):
+        return api("start/photo", {"image": image, "edit": {"type": kind, **change}}, status=status)
+
+    assert "did not make" in command("review", photos, "-o", photos, "--no-browser")[2]
+    with serving(tmp_path / "out", photos=photos, features="classic") as address:
+        api = Client(address)
+        for image in ("0.png", "1.png"):
+            edit(image, "add", label="", outline=[rectangle(10, 10, 90, 90)])
+        for image, name in [("0.png", "b"), ("1.png", "a"), ("0.png", "c"), ("0.png", "b")]:
+            edit(image, "landmark", object=0, name=name, x=20, y=20)
+        [redrawn] = edit("0.png", "add", label="", outline=[rectangle(10, 10, 50, 50)])["instances"]
+        assert (redrawn["box"], len(redrawn["landmarks"])) == ([10, 10, 40, 40], 2)
+        assert "beside" in edit("0.png", "landmark", 400, object=0, name="a", x=999, y=9)["error"]
+        assert "Classic" in edit("0.png", "click", 400, label="", point=[20, 20])["error"]
+        assert "plain file name" in api("start/drawing/remove", "../../../photos/0.png", status=400)["error"]
+        api("start/photo.jpg", image="../out/examples.jsonl", status=404)
+        edit("1.png", "remove", object=0)
+    with serving(tmp_path / "out", photos=photos, features="classic") as address:
+        api = Client(address)
+        assert api("start")["points"] == ["b", "c"]
+        api("start/undo", {})
+        assert api("start")["points"] == ["b", "a", "c"]
+        (photos / "2.png").replace(photos / "0.png")
+        assert api("start")["examples"] == ["1.png"]
