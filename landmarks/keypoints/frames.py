@@ -59,6 +59,11 @@ def is_mirrored(mean: Points, points: Points, partners: Ints, otherwise: bool = 
     return mirror < MIRROR_GAIN * plain or (otherwise and plain > MIRROR_GAIN * mirror)
 
 
+def own_reflection(mean: Points, partners: Ints) -> Pose | None:
+    """Find the reflection that takes a shape to itself, left points to right ones, if there is one."""
+    return pose_by_points(mean, mean, True, partners) if _residual(mean, mean, True, partners) < NEAR_TIE else None
+
+
 def pose_by_box(outline: Points) -> Pose:
     """The upright pose of an outline's box."""
     middle = (outline.min(axis=0) + outline.max(axis=0)) / 2

@@ -15,7 +15,7 @@ from toonfit.features.views import View, Window, extract_view
 from toonfit.landmarks.appearance.background import on_background
 from toonfit.landmarks.appearance.templates import NormalEquations, normal_equations, solve_heatmaps
 from toonfit.landmarks.keypoints.cascade import aligned_window, cascade_equations, gradient_channels
-from toonfit.landmarks.keypoints.frames import KeypointSample, jitter, known, mean_of, window_on
+from toonfit.landmarks.keypoints.frames import KeypointSample, jitter, known, mean_of, own_reflection, window_on
 from toonfit.landmarks.keypoints.model import Springs
 from toonfit.landmarks.shape.pose import Pose, squared_distances
 
@@ -53,8 +53,12 @@ def sample_equations(
     """
     rng = np.random.default_rng(zlib.crc32(sample.points.tobytes()))
 
+    # If the points are their own mirror image, so may a view be. That evens out one example's lopsidedness.
+    reflection = None if mean is None else own_reflection(mean, partners)
+
     def frames(count: int) -> list[Floats]:
-        return [compose(pose.affine, jitter(rng)) if index else pose.affine for index in range(count)]
+        moved = [compose(pose.affine, jitter(rng)) if index else pose.affine for index in range(count)]
+        return [compose(one, reflection.affine) if reflection and index % 2 else one for index, one in enumerate(moved)]
 
     extent = pose.undo(sample.outline) if mean is None else mean
     windows = [window_on(extent, to_image) for to_image in frames(views[0])]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
     mean = group.mean.points
     reflection = selection.reflection_of(mean) if symmetric else None
 
-    on_ring, within = _sort_marks(marks, rings, mean, _marked_on_outline(figures, marks))
+    on_ring, within = _sort_marks(marks, rings, mean, _marked_on_outline(figures, marks, symmetric))
     aligned = np.array([fit_pose(mean, r, m.mirrored).undo(r) for r, m in zip(rings, members, strict=True)])
     kept = selection.select_on_contour(aligned, selection.pair_up(mean, reflection), list(on_ring))
     taken = np.vstack([mean[kept], *within.values()])
@@ -110,14 +111,18 @@ def _upright(group: OutlineSet, traces: Sequence[Trace]) -> OutlineSet:
     return replace(group, mean=replace(group.mean, points=Pose(typical, 0, False).apply(group.mean.points)))
 
 
-def _marked_on_outline(figures: Sequence[Figure], marks: Sequence[dict[str, Points]]) -> set[str]:
-    """Find the named points that a person put on the outline, on nearly every figure that has them."""
+def _marked_on_outline(figures: Sequence[Figure], marks: Sequence[dict[str, Points]], symmetric: bool) -> set[str]:
+    """Find the named points that a person put on the outline, on nearly every figure that has them.
+
+    Left and right points swap in a mirror, so they keep an order round it only where no pose is mirrored.
+    """
     near: dict[str, list[bool]] = {}
     for figure, own in zip(figures, marks, strict=True):
         reach = (ON_THE_OUTLINE if figure.drawn else ON_THE_EDGE) * radius(figure.outline)
         for name, point in own.items():
             near.setdefault(name, []).append(squared_distances(point[None], figure.outline).min() < reach**2)
-    return {name for name, each in near.items() if np.mean(each) >= NEARLY_EVERY}
+    unpaired = (mirror_partners(list(near)) == np.arange(len(near))) | symmetric
+    return {name for name in compress(near, unpaired) if np.mean(near[name]) >= NEARLY_EVERY}
 
 
 def _sort_marks(
