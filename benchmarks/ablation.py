@@ -14,7 +14,7 @@ from dataclasses import replace
 import toonfit
 
 CHANGES = {
-    "pairwise": {"pair_weight": 0.0},
+    "pairwise": {"pair_weight": 0.0, "keypoint_pair_weight": 0.0},
     "photos": {},
     "appearance": {"foreground_weight": 0.0, "colour_weight": 0.0},
     "refinement": {"refines_outline": False},

@@ -13,6 +13,7 @@ from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
 from toonfit.inference.keypoints import Placement, place_keypoints
 from toonfit.inference.scene import Scene
+from toonfit.landmarks.figure import sketchiness
 from toonfit.landmarks.keypoints.cascade import DEPTH, solve_cascade
 from toonfit.landmarks.keypoints.frames import (
     KeypointSample,
@@ -29,10 +30,12 @@ from toonfit.landmarks.keypoints.training import KeypointEquations, learn_spring
 from toonfit.landmarks.model import Example, Model
 from toonfit.landmarks.shape.pose import Pose, span
 from toonfit.landmarks.shape.prior import farthest_points
+from toonfit.landmarks.tracing.photos import is_grainy
 from toonfit.transfer.hints import Hint
 
 ANCHORS = 4  # numbered landmarks that join fewer than three named points, so that they have a pose
 VIEWS = (12, 20)  # over all the samples, for the templates and for the cascade
+FEWEST_CORRECTED = 5  # photos from review that can teach the stage alone
 FOLDS = 5
 MOST_HELD_OUT = 40  # examples whose error is measured: more tell nothing new
 FEWEST_HELD_OUT = 3
@@ -50,10 +53,10 @@ def with_keypoints(
     `unlabelled` are photos with the whole model's guesses at all its landmarks. The stage places its points on them
     and learns from that as well, which is what carries a drawing's keypoints over to photos.
     """
-    indices = keypoint_indices(model)
-    samples = [_sample_of(one, model, indices) for one in model.examples if one.used and (one.marked or not one.chosen)]
-    samples = [one for one in samples if known(one.points).sum() >= 3]
-    if not model.named_order or not samples:
+    examples = _teachers(model) if model.named_order else []
+    indices = _keypoint_indices(model, {name for one in examples for name in one.marked})
+    samples = [sample for one in examples if known((sample := _sample_of(one, model, indices)).points).sum() >= 3]
+    if not (samples and model.named[indices].any()):
         return replace(model, keypoints=None)
     trainer = _Trainer(samples, indices, mirror_partners([model.names[i] for i in indices]), extractor, map_fn)
     keypoints = trainer.validated()
@@ -78,18 +81,29 @@ def guesses_in(chosen: Sequence[Example], scenes: Sequence[Scene], hints: Mappin
     ]
 
 
-def keypoint_indices(model: Model) -> Ints:
-    named = [model.names.index(name) for name in model.named_order]
+def _teachers(model: Model) -> list[Example]:
+    """Choose the marked examples that show a point's surroundings as the photos do.
+
+    Photos, cut-outs and line drawings do. Painted cartoons do not, and the whole model places their points better.
+    """
+    drawn = [one.figure for one in model.drawings if one.used and one.figure.drawn]
+    lifelike = bool(drawn) and (sketchiness(drawn) > 0 or 2 * sum(map(is_grainy, drawn)) > len(drawn))
+    given = [one for one in model.drawings if one.used and one.marked and (lifelike or not one.figure.drawn)]
+    corrected = [one for one in model.photos if one.used and one.marked]
+    return given + corrected if given or len(corrected) >= FEWEST_CORRECTED else []
+
+
+def _keypoint_indices(model: Model, marked: set[str]) -> Ints:
+    named = [model.names.index(name) for name in model.named_order if name in marked]
     free = np.flatnonzero(~model.named)
     anchors = farthest_points(model.shape.mean[free], ANCHORS, np.zeros((1, 2))) if len(named) < 3 else []
     return np.array([*named, *free[anchors]], np.int64)
 
 
 def _sample_of(example: Example, model: Model, indices: Ints) -> KeypointSample:
-    """On a photo, a point that nobody marked is missing. On a drawing it was carried over from another."""
+    """A named point that nobody marked on the example is missing from its sample."""
     figure, points = example.figure, example.landmarks.astype(float)
-    if not figure.drawn:
-        points[model.named & ~np.isin(model.names, example.marked)] = np.nan
+    points[model.named & ~np.isin(model.names, example.marked)] = np.nan
     extent = np.vstack([figure.outline, points[model.named & known(points)]])
     return KeypointSample(
         figure.image, points[indices], extent, example.mirrored, cover=figure.mask if figure.drawn else None

@@ -21,6 +21,7 @@ from toonfit.landmarks.tracing.snake import snake
 
 # Grain is the range of grey levels within a few pixels, in the smoothest fifth of a region.
 JUDGING_SIDE = 512
+STROKE = 8  # pixels: thinner parts are lines, whose edges are no grain
 GRAINY = 1.8  # paint and digital gradients have less, and nearly every photographed surface has more
 CAMERA_GRAIN = 0.3  # a background with less was never photographed
 OVER_PAPER = 1.5  # times grainier than its background: a photographed drawing is as smooth as its paper
@@ -59,11 +60,8 @@ def is_photo(rgba: Pixels, marked: bool) -> bool:
     whole = Crop(np.zeros(2, int), np.array(rgba.shape[1::-1]))
     small = whole.cut(rgba, whole.grid(JUDGING_SIDE**2 * min(whole.size) // max(whole.size)))
     ink = read_ink(small).cover > 0.5
-    solid, grey = fill_holes(close(ink, 3)), small[..., :3].mean(axis=2, dtype=np.float32)
-    ranges = cv2.morphologyEx(cv2.GaussianBlur(grey, (0, 0), 1), cv2.MORPH_GRADIENT, np.ones((5, 5)))
-    inner, outer = (
-        float(np.percentile(ranges[part], 20)) if part.any() else 0.0 for part in (shrink(solid, 8), ~grow(solid, 3))
-    )
+    solid = fill_holes(close(ink, 3))
+    inner, outer = _grain(small, shrink(solid, STROKE)), _grain(small, ~grow(solid, 3))
     frame = np.concatenate([ink[0], ink[-1], ink[:, 0], ink[:, -1]]).mean()
     spans = bool((np.array(cv2.boundingRect(ink.astype(np.uint8))[2:]) > WHOLE_FRAME * np.array(ink.shape[::-1])).all())
     if inner < GRAINY:
@@ -71,6 +69,17 @@ def is_photo(rgba: Pixels, marked: bool) -> bool:
     stands_out = inner > OVER_PAPER * outer and (marked or outer > CAMERA_GRAIN)
     textured = outer > TEXTURED and ink[solid].mean() > 0.5  # lines on rough paper are still a drawing
     return bool(frame > BUSY_FRAME or stands_out or textured or (marked and spans))
+
+
+def is_grainy(figure: Figure) -> bool:
+    """Tell a cut-out of a photo from a painted drawing."""
+    return _grain(figure.image, shrink(figure.mask, STROKE)) >= GRAINY
+
+
+def _grain(image: Pixels, region: Mask) -> float:
+    grey = cv2.GaussianBlur(image[..., :3].mean(axis=2, dtype=np.float32), (0, 0), 1)
+    ranges = np.asarray(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((5, 5))), np.float32)
+    return float(np.percentile(ranges[region], 20)) if region.any() else 0.0
 
 
 def figure_from_points(name: str, image: Pixels, points: Points, tracer: EdgeTracer | None) -> Figure:
