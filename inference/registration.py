@@ -40,8 +40,10 @@ def register(responses: Floats, model: Model, start: Points, mirrored: bool, rou
     Belief propagation, for the landmarks, alternates with least squares, for the pose and shape that the MRF expects.
     """
     shape, points, weights = model.shape, start, np.ones(len(start))
+    order = model.partners if mirrored and (model.partners != np.arange(len(start))).any() else slice(None)
+    responses = responses[..., order]  # a mirror shows the right eye where the shape has the left
     typical = max(float(responses.max(axis=(0, 1)).mean()), 1e-3)
-    relative = np.asarray(responses / typical, np.float32)
+    relative = np.ascontiguousarray(responses / typical, np.float32)
     for _ in range(rounds):
         pose, expected = fit_shape(shape, points, mirrored, weights)
         field = field_for(relative, shape, expected, pose.scale, pair_weight=model.settings.pair_weight)
@@ -53,7 +55,7 @@ def register(responses: Floats, model: Model, start: Points, mirrored: bool, rou
     strain = np.minimum(((pose.undo(points) - shape.mean) ** 2).sum(axis=1), 1).mean()
     score = solution.score / len(points) / RESPONSE_WEIGHT - STRAIN * strain
     prior = scale_prior(model, pose.scale) * (model.mirror_prior if mirrored else 1)
-    return Registration(points, pose, found * typical, float(score * typical * prior))
+    return Registration(points[order], pose, found[order] * typical, float(score * typical * prior))
 
 
 def register_vote(

@@ -17,6 +17,7 @@ from toonfit.landmarks.appearance.presence import presence_from_drawings
 from toonfit.landmarks.appearance.templates import solve
 from toonfit.landmarks.appearance.training import training_sample, training_statistics
 from toonfit.landmarks.figure import Figure
+from toonfit.landmarks.keypoints.sides import side_partners
 from toonfit.landmarks.model import Example, Freedom, Model
 from toonfit.landmarks.outliers import find_outliers
 from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
@@ -69,6 +70,7 @@ def build_model(
     statistics = training_statistics(samples, layout.flip_order, map_fn)
     coarse, fine = map_fn(partial(solve, positional=positional), [statistics.coarse, statistics.fine])
 
+    partners = side_partners(layout.names, layout.on_contour)
     used, no_landmarks = iter(examples), np.zeros_like(layout.mean)
     return Model(
         label=label,
@@ -83,7 +85,7 @@ def build_model(
             Example(replace(figure, note=OUTLIER_NOTE), no_landmarks, mirrored=False, used=False) if out else next(used)
             for figure, out in zip(figures, outlier, strict=True)
         ),
-        shape=learn_shape(layout.mean, examples, np.ones(len(examples)), layout.on_contour),
+        shape=learn_shape(layout.mean, examples, np.ones(len(examples)), layout.on_contour, partners),
         coarse=coarse,
         fine=fine,
         presence=presence_from_drawings(settings, samples, kept),

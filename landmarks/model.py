@@ -1,11 +1,13 @@
 """The model of one class: its landmarks, shape prior, templates and presence classifier."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.keypoints.model import KeypointModel
+from toonfit.landmarks.keypoints.sides import side_partners
 from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
 
 MAX_LANDMARKS = 128
@@ -134,6 +136,11 @@ class Model:
     def photos(self) -> tuple[Example, ...]:
         """The examples of phase II, used or not."""
         return tuple(example for example in self.examples if example.chosen)
+
+    @cached_property
+    def partners(self) -> Ints:
+        """Each landmark's left or right twin by name, or itself. In a mirrored pose, twins change places."""
+        return side_partners(self.names, self.on_contour)
 
     def held_out_errors(self) -> dict[str, Floats]:
         """Each named point's cross-validated errors, as shares of the length, if several photos were landmarked."""

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import shapely
 import skimage.data
-from composites import beetle, photo_of, placed
+from composites import beetle, cover_of, photo_of, placed
 from PIL import Image
 from scenery import fish_drawing
 from scipy.spatial import procrustes
@@ -172,6 +172,18 @@ def test_left_and_right_swap_in_a_mirror():
     _, poses, _ = align_shapes([shape, shape[partners] * (-1, 1)], [False, False], partners)
     assert poses[1].mirrored
     assert np.allclose(in_frame(shape[partners] * (-1, 1), poses[1], partners), in_frame(shape, poses[0], partners))
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_mirrored_photo_gets_its_own_left_and_right(fast):
+    photo, truth, shape = specimen(0)
+    marks = {"left": truth["back"], "right": truth["hip"], "eye": truth["eye"], "tail": truth["tail"]}
+    cut_out = np.dstack([photo, cover_of(shape, SIZE)])
+    model = toonfit.learn({"a": cut_out}, landmarks={"a": marks}, features="classic")
+    found = toonfit.localize_photo(photo[:, ::-1], model, fast=fast).instances[0]
+    height = {mark.name: mark.y for mark in found.landmarks}
+    # Seen from above and heading to the left, an animal has its left side at the bottom.
+    assert found.mirrored and height["left"] > height["right"] + 30
 
 
 def test_springs_tend_to_the_examples_own_variance():

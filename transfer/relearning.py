@@ -113,7 +113,7 @@ class Relearner:
         photo_weights = [one.weight for one in self._earlier_samples] + [photo.weight for photo in photos]
         drawings_weight = start.settings.drawings_weight
         weights = np.r_[np.full(len(self._drawings), drawings_weight / len(self._drawings)), photo_weights]
-        shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour)
+        shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour, start.partners)
         model = replace(start, examples=(*self._given, *examples), shape=shape)
         if not (self._templates or self._appearance):
             return model

@@ -162,7 +162,8 @@ def _error_report(label: str, errors: Mapping[str, Floats]) -> str:
     pooled, worst = np.concatenate(list(errors.values())), max(errors, key=lambda name: float(np.median(errors[name])))
     return (
         f"Cross-validated error of {label}'s points: median {np.median(pooled):.1%} of the length, and nine in ten "
-        f"under {np.quantile(pooled, 0.9):.1%}. The worst is {worst}, at {np.median(errors[worst]):.1%}."
+        f"under {np.quantile(pooled, 0.9):.1%}. The worst point is {worst}, with a median of "
+        f"{np.median(errors[worst]):.1%}."
     )
 
 

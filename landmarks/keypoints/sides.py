@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toonfit.base.arrays import Ints
+from toonfit.base.arrays import Ints, Mask
 
 # The word anywhere, as in leftear or eyeLeft, or its letter alone, as in L_eye. L1 is a landmark's number.
 _SIDE = re.compile(r"left|right|(?<![a-z0-9])[lr](?![a-z0-9])")
@@ -27,3 +27,9 @@ def mirror_partners(names: Sequence[str]) -> Ints:
         ],
         np.int64,
     )
+
+
+def side_partners(names: Sequence[str], on_contour: Mask) -> Ints:
+    """Pair a model's landmarks by name. Those on the contour stay unpaired, since they must keep their order."""
+    partners = mirror_partners(names)
+    return np.where(on_contour | on_contour[partners], np.arange(len(names)), partners)

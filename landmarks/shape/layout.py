@@ -10,7 +10,7 @@ from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.landmarks.appearance.augmentation import AugmentedViews
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.keypoints.sides import mirror_partners
+from toonfit.landmarks.keypoints.sides import mirror_partners, side_partners
 from toonfit.landmarks.model import MAX_LANDMARKS, MAX_NAMED, Example
 from toonfit.landmarks.shape import selection
 from toonfit.landmarks.shape.anchoring import correspond_by_points
@@ -72,6 +72,8 @@ def lay_out(figures: Sequence[Figure], augmented: Sequence[AugmentedViews], poin
         landmarks = np.vstack(
             [ring[kept], thin_plate_warp(mean[::2], ring[::2], reference[len(kept) :], WARP_SMOOTHING)]
         )
+        if member.mirrored:
+            landmarks = landmarks[side_partners(names, on_contour)]
         for name, point in own.items():
             landmarks[names.index(name)] = point
         examples.append(Example(figure, landmarks, member.mirrored))

@@ -19,14 +19,17 @@ BENDING_REACH = 0.9
 STRETCHING = 0.12
 
 
-def learn_shape(reference: Points, examples: Sequence[Example], weights: Floats, on_contour: Mask) -> Shape:
+def learn_shape(
+    reference: Points, examples: Sequence[Example], weights: Floats, on_contour: Mask, partners: Ints
+) -> Shape:
     """Learn the mean shape, its principal modes, and the MRF's edges with their variances.
 
     The covariance is the Procrustes-aligned examples' plus a prior of smooth deformations. `reference` fixes which way
-    is up.
+    is up, and `partners` pairs the left and right landmarks.
     """
     weights, size = weights / weights.sum(), np.sqrt(len(reference))  # the centroid size at a radius of 1
-    specimens, mirrored = np.array([one.landmarks for one in examples]), np.array([one.mirrored for one in examples])
+    specimens = np.array([one.landmarks[partners] if one.mirrored else one.landmarks for one in examples])
+    mirrored = np.array([one.mirrored for one in examples])
     alignment = align_in_tangent_space(specimens, mirrored, reference, weights, rounds=3)
     mean, aligned = alignment.mean * size, alignment.shapes * size
     departures = (aligned - mean).reshape(len(aligned), -1)
