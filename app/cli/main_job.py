@@ -64,7 +64,7 @@ def demo(
 def run(
     drawings: Annotated[
         Path,
-        Argument(metavar="DRAWINGS", help="One drawing, a folder of them, or a folder with a subfolder per class."),
+        Argument(metavar="DRAWINGS", help="One drawing or photo, a folder of them, or one with a subfolder per class."),
     ],
     photos: options.Photos,
     output: options.OutputFolder,
@@ -126,7 +126,10 @@ def run(
 def learn(
     output: options.OutputFile,
     drawings: Annotated[
-        Path | None, Argument(metavar="DRAWINGS", help="One drawing, or a folder of drawings of one thing.")
+        Path | None,
+        Argument(
+            metavar="DRAWINGS", help="One example or a folder of them: drawings, cut-outs, crops or marked photos."
+        ),
     ] = None,
     photos: Annotated[
         list[Path] | None,

@@ -12,9 +12,9 @@ import toonfit
 def show(axes, image, landmarks, on_contour, rings=()):
     axes.imshow(image)
     for ring in rings:
-        axes.fill(*np.transpose(ring), fill=False, color="white", linewidth=1.5)
-    axes.scatter(*landmarks[on_contour].T, c=range(on_contour.sum()), cmap="hsv", s=16 if rings else 3, zorder=3)
-    axes.scatter(*landmarks[~on_contour].T, c="white", edgecolors="black", linewidths=0.3, s=8 if rings else 2)
+        axes.fill(*np.transpose(ring), fill=False, color="white", linewidth=1.2)
+    axes.scatter(*landmarks[on_contour].T, c=range(on_contour.sum()), cmap="hsv", s=10 if rings else 3, zorder=3)
+    axes.scatter(*landmarks[~on_contour].T, c="white", edgecolors="black", linewidths=0.3, s=5 if rings else 2)
     axes.axis("off")
 
 
