@@ -32,32 +32,40 @@ def photos(tmp_path):
     return tmp_path / "photos"
 
 
-def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, monkeypatch):
+@pytest.mark.parametrize("touch", [False, True], ids=["mouse", "touch"])
+def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, monkeypatch, touch):
     def slowly(recording, result, thumbnail):
         if result.image == "2.png":
             seen.wait(timeout=600)
         add(recording, result, thumbnail)
 
-    def on_stage(points):
-        return page.on_picture("#start-stage", points, 300)
+    def push(selector):
+        control = page(f"{selector}:visible")
+        control.tap() if touch else control.click()
+        page.settle()
+
+    def point_at(stage, points):
+        for point in page.on_picture(stage, points, 300):
+            page.tab.touchscreen.tap(*point) if touch else page.tab.mouse.click(*point)
+        page.settle()
 
     seen, add, before, out = threading.Event(), Recording.add, contents(photos), tmp_path / "out"
     monkeypatch.setattr(Recording, "add", slowly)
     drawing = BytesIO()
     Image.fromarray(fish_drawing(70)).save(drawing, "PNG")
     [ring] = rings_of(fish_drawing()[..., 3] > 0)
-    with serving(out, photos=photos, features="classic") as address, Page(browser, address) as page:
+    with serving(out, photos=photos, features="classic") as address, Page(browser, address, has_touch=touch) as page:
         for image in ("0.png", "1.png"):
-            page.drag(on_stage(resample(ring + SHIFTS[image], 40)))
-            page.press("p")
+            push(f".entry[title='{image}']")
+            corners = resample(ring + SHIFTS[image], 30)
+            point_at("#start-stage", [*corners, corners[0]])
+            push("[data-tool=name]")
             for name, point in POINTS.items():
-                page.tab.mouse.click(*on_stage([np.add(point, SHIFTS[image])])[0])
-                page.settle()
+                point_at("#start-stage", [np.add(point, SHIFTS[image])])
                 if image == "0.png":
                     page.tab.keyboard.type(name)
                 expect(page("#start-naming input")).to_have_value(name)
                 page.press("Enter")
-            page.press("j")
         files = {"sketch.png": drawing.getvalue(), "torn.png": b"no picture"}
         page("#drawing-files").set_input_files(
             [{"name": n, "mimeType": "image/png", "buffer": files[n]} for n in files]
@@ -68,7 +76,7 @@ def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, mon
         expect(page("#start-tally")).to_have_text("2 examples among 3 photos.")
         expect(page("#dropped .chip")).to_contain_text(["sketch.png"])
 
-        page.press("l")
+        page("#start [data-key=l]").tap() if touch else page("#start [data-key=l]").click()  # the page then reloads
         try:
             expect(page("#unfinished")).to_contain_text(re.compile("[12] photos? so far"), timeout=600_000)
         finally:
@@ -76,15 +84,14 @@ def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, mon
         expect(page("#tally")).to_have_text("0 of 3 photos reviewed.")
         expect(page("#unfinished")).to_be_empty()
         page.settle()
-        page.press("t")
-        page.click(20, 195)
-        page.click(220, 195)
+        push("[data-tool=ruler]")
+        point_at("#photo-stage", [(20, 195), (220, 195)])
         page.tab.keyboard.type("50")
         page.press("Enter")
-        page.press("7")
-        page.press("e")
+        push("nav a[href='#export']")
+        push("[data-key=e]")
         with page.tab.expect_download() as download:
-            page("#downloads a[download='fish.tps']").click()
+            push("#downloads a[download='fish.tps']")
         tps = download.value.path().read_text()
         page("#unit").select_option("own")
         page.press("e")
