@@ -13,7 +13,8 @@ def depth(mask: Mask) -> Floats:
 
 def signed_distance(mask: Mask) -> Floats:
     """Each pixel centre's distance to the mask's border: positive inside."""
-    return np.where(mask, depth(mask) - 0.5, 0.5 - depth(~mask)).astype(np.float32)
+    far = sum(mask.shape)  # a mask with no border is infinitely deep, which overflows in interpolation
+    return np.where(mask, depth(mask) - 0.5, 0.5 - depth(~mask)).clip(-far, far).astype(np.float32)
 
 
 def grow(mask: Mask, radius: float) -> Mask:

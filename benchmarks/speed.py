@@ -26,7 +26,7 @@ from toonfit.inference import registration
 HERE = Path(__file__).parent
 TOONFIT = Path(sys.executable).with_name("toonfit")
 HUGE = 24e6
-HUGE_PHOTOS = 30
+HUGE_PHOTOS = 12
 FIELDS = 12
 
 
@@ -45,7 +45,9 @@ def copies(photos: list[Path], folder: Path, pixels: float | None) -> Path:
     for number, path in enumerate(photos):
         photo = Image.open(path).convert("RGB")
         zoom = (pixels / photo.width / photo.height) ** 0.5 if pixels else 1
-        photo.resize((round(photo.width * zoom), round(photo.height * zoom))).save(folder / f"{number}.jpg", quality=92)
+        resized = photo.resize((round(photo.width * zoom), round(photo.height * zoom)))
+        # Repeats must differ, since toonfit knows a photo by its content.
+        resized.save(folder / f"{number}.jpg", quality=92 - photos[:number].count(path))
     return folder
 
 
@@ -54,7 +56,7 @@ def real_fields(photos: list[Path], model: Path, folder: Path) -> list[Path]:
     paths = [folder / f"{number}.npz" for number in range(len(photos))]
     for photo, path in zip(photos, paths, strict=True):
         with patch.object(registration, "propagate", wraps=registration.propagate) as watched:
-            toonfit.localize_photo(photo, model)
+            toonfit.localize_photo(photo, model, fast=True)
         save_field(path, watched.call_args.args[0])
     return paths
 
@@ -82,8 +84,8 @@ def main() -> None:
         scratch, names = Path(temporary), count()
         model, classic = scratch / "deep.toonfit", scratch / "classic.toonfit"
 
-        def localize(inputs: Path, *models: Path) -> float:
-            options = [word for one in models for word in ("-m", one)]
+        def localize(inputs: Path, *models: Path, fast: bool = True) -> float:
+            options = [word for one in models for word in ("-m", one)] + ["--fast"] * fast
             return seconds(TOONFIT, "localize", inputs, *options, "-o", scratch / str(next(names)))
 
         learn = TOONFIT, "learn", given.drawings, "--photos", given.pool
@@ -95,18 +97,22 @@ def main() -> None:
                 others.append(scratch / f"{folder.name}.toonfit")
                 toonfit.learn(folder, given.photos, others[-1])
 
+        some = photos[:: max(len(photos) // HUGE_PHOTOS, 1)]
+        small, huge = copies(some, scratch / "small", None), copies(some, scratch / "huge", HUGE)
+        showing = copies((pool * len(photos))[: len(photos)], scratch / "showing", None)
+        localize(pool[0], model, fast=False)  # compiles, and builds the edge network
+        row("`localize`, a photo", localize(given.photos, model, fast=False) / len(photos), "")
+        row("The same when all show the thing", localize(given.pool, model, fast=False) / len(pool), "")
+        row("The same at 24 megapixels", localize(huge, model, fast=False) / len(some), "")
         one = localize(given.photos, model) / len(photos)
-        row("`localize`, a photo", one, "Y/100")
+        row("`localize --fast`, a photo", one, "Y/100")
+        row("The same when all show the thing", localize(showing, model) / len(photos), "")
         row("The same with five models", localize(given.photos, model, *others) / len(photos), "2 times", one)
         row("The same with `classic`", localize(given.photos, classic) / len(photos), "Y/200")
-        some = photos[:: max(len(photos) // HUGE_PHOTOS, 1)]
-        small = localize(copies(some, scratch / "small", None), model)
-        huge = localize(copies(some, scratch / "huge", HUGE), model)
-        row("The same at 24 megapixels", huge / len(some), "3 times", small / len(some))
-        showing = copies((pool * len(photos))[: len(photos)], scratch / "showing", None)
-        row("`localize`, a photo, when all show the thing", localize(showing, model) / len(photos), "")
+        each = localize(small, model) / len(some)
+        row("The same at 24 megapixels", localize(huge, model) / len(some), "3 times", each)
         row(f"`learn`, {len(pool)} photos", seconds(*learn, "-o", model), "1 Y")
-        row("`localize`, one photo, from process start", min(localize(pool[0], model) for _ in range(3)), "Y/7")
+        row("`--fast`, one photo, from process start", min(localize(pool[0], model) for _ in range(3)), "Y/7")
         row("`toonfit --help`", min(seconds(TOONFIT, "--help") for _ in range(3)), "Y/30")
         row("`import toonfit`", min(seconds(sys.executable, "-c", "import toonfit") for _ in range(3)), "Y/30")
         hub = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))

@@ -15,6 +15,7 @@ from skimage.measure import find_contours
 import toonfit
 from toonfit.base.contours import contours_of
 from toonfit.base.geometry import fill, signed_area
+from toonfit.base.morphology import signed_distance
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import TILES, open_tracer, tiles_for
 from toonfit.inference.band import refine_outline
@@ -123,3 +124,10 @@ def test_a_sliver_that_is_all_one_side_is_whole_or_empty(shape, logit):
     crop = Crop(np.zeros(2, int), np.array(shape[::-1]))
     outline = refine_outline(np.zeros((*shape, 3), np.uint8), crop, np.full((1, 1), logit, np.float32))
     assert (fill(outline, shape) == (logit > 0)).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mask_that_fills_its_crop_is_outlined_at_the_frame():
+    crop = Crop(np.zeros(2, int), np.array([90, 60]))
+    (ring,) = refine_outline(np.zeros((60, 90, 3), np.uint8), crop, signed_distance(np.ones((20, 30), bool)))
+    assert signed_area(ring) == pytest.approx(90 * 60, rel=0.01)
