@@ -9,9 +9,11 @@ import pytest
 from skimage import data
 
 import toonfit
-from toonfit.base.geometry import fill, iou, transform
+from toonfit.base.geometry import fill, iou, rings_of, transform
+from toonfit.features.edge_tracer import open_tracer
 from toonfit.features.extractors import open_extractor
 from toonfit.inference.candidate import examine
+from toonfit.inference.finishing import finish
 from toonfit.inference.proposal import response_maps
 from toonfit.inference.scene import Scene
 from toonfit.inference.search import find_instances
@@ -130,12 +132,14 @@ def test_landmarks_cut_off_by_the_frame_have_low_confidence(motorcycle, upright)
     assert np.median(cut.confidence[there]) > 0.6
 
 
-def test_a_close_up_that_cuts_the_thing_off_is_taken_again(motorcycle, upright):
+def test_the_tracer_makes_whole_what_a_close_up_cut_off(motorcycle, upright):
     photo = scene(MOTORCYCLE)
     proposal = response_maps(photo.overview(), motorcycle).propose()
     middle = proposal.extent.mean(axis=0)
     tight = replace(proposal, extent=middle + 0.6 * (proposal.extent - middle))
-    assert iou(examine(photo, motorcycle, tight, None).mask_in(photo), mask_of(upright, MOTORCYCLE)) > 0.88
+    cut = replace(upright, outline=tuple(rings_of(examine(photo, motorcycle, tight, None).mask_in(photo))))
+    traced, whole = (finish(photo.image, photo, [one], [motorcycle], open_tracer(None))[0] for one in (cut, upright))
+    assert iou(mask_of(traced, MOTORCYCLE), mask_of(whole, MOTORCYCLE)) > 0.88
 
 
 def test_a_named_point_is_found_on_the_same_part_in_a_photo(motorcycle, upright):
