@@ -16,6 +16,7 @@ import toonfit
 from toonfit.base.geometry import fill, iou, signed_area
 from toonfit.io.inputs import Named
 from toonfit.landmarks.model import MAX_LANDMARKS, MAX_NAMED
+from toonfit.pipeline.examples import Annotations
 from toonfit.pipeline.learner import marks_in, open_learner
 from toonfit.pipeline.resources import Resources
 from toonfit.review.server import serving
@@ -111,7 +112,7 @@ def test_landmarks_carry_over_to_a_drawing_that_replaces_all_the_others(fish_mod
     drawing = np.array(ImageOps.mirror(Image.fromarray(fish_drawing())).resize((480, 320)))
     marks = {"new": {"tail tip": (36, 60), "eye": (370, 136), "nose": (440, 160)}}
     with open_learner("classic", Resources()) as learner:
-        figures = learner.trace(Named(["new"], lambda _: drawing))
+        figures = learner.trace(Named(["new"], lambda _: drawing), Annotations(marks))
         model = learner.rebuilt(fish_model, figures, marks, ())
     expected = {name: point * (-2, 2) + (480, 0) for name, point in on_drawing(fish_model, "1").items()}
     assert gaps(on_drawing(model, "new"), expected).max() < 12 and model.numbering == fish_model.numbering
