@@ -242,7 +242,7 @@ def test_run_searches_only_a_new_photo_until_it_is_asked_to_relearn(localize, co
 
 def test_a_second_run_is_refused_while_the_first_still_learns(localize, command):
     def intrude(stage, done, total):
-        assert stage == "Tracing drawings"
+        assert stage == "Tracing examples"
         status, _, error = command("run", "fish", "photos", "-o", "ran", "--features", "classic")
         assert status == 1 and "Another toonfit run" in error
         raise KeyboardInterrupt
