@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from toonfit.base.arrays import Affine, Mask, Pixels
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import compose, fill, invert, rings_of, scaling, transform
-from toonfit.base.morphology import grow
+from toonfit.base.morphology import extent, grow
 from toonfit.landmarks.figure import FIGURE_SIDE, Figure
 from toonfit.landmarks.tracing.callouts import without_callouts
 from toonfit.landmarks.tracing.frames import is_rectangle, without_frames
@@ -44,7 +44,8 @@ def trace_drawing(name: str, rgba: Pixels, scale: tuple[float, float] = (1, 1)) 
     traced = None
     if unframed := without_frames(reduced, whole):
         with suppress(ToonfitError):
-            traced = _trace(name, unframed, ["a frame"])
+            inked = extent(unframed.cover > 0.5) != extent(whole.cover > 0.5)  # a white card's edge is not worth a note
+            traced = _trace(name, unframed, ["a frame"] if inked else [])
     if traced is None or is_rectangle(traced.silhouette.region):  # then the frame was the object's own edge
         traced = _trace(name, whole, [])
     ink, view, found = traced.ink, traced.view, traced.silhouette
