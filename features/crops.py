@@ -16,6 +16,11 @@ class Crop:
     stop: Ints
 
     @classmethod
+    def whole(cls, image: Pixels) -> "Crop":
+        """Box all of a picture."""
+        return cls(np.zeros(2, int), np.array(image.shape[1::-1]))
+
+    @classmethod
     def around(cls, points: Points, margin: float, shape: tuple[int, ...]) -> "Crop":
         """Box some points within a photo of this shape. `margin` is a share of their size."""
         extent, size = np.ptp(points, axis=0), np.array(shape[1::-1])

@@ -40,9 +40,8 @@ def trace_edges(
     masks = _segment_all(image, instances, crops, foreground, tracer) if tracer else {}
     traced: list[Sequence[Points]] = []
     for index, (instance, crop) in enumerate(zip(instances, crops, strict=True)):
-        rough = signed_distance(crop.fill(instance.outline, crop.grid(ROUGH_CELLS)))
-        outline = _outline_from(image, *masks.get(index, (crop, rough)))
-        traced.append(outline or instance.outline)
+        mask = masks.get(index) or (crop, signed_distance(crop.fill(instance.outline, crop.grid(ROUGH_CELLS))))
+        traced.append(_outline_from(image, *mask) or instance.outline)
     return traced
 
 

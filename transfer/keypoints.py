@@ -164,7 +164,7 @@ class _Trainer:
         return replace(whole, trust=trust, errors=np.nan_to_num(errors, nan=-1))
 
     def self_trained(self, model: KeypointModel, guesses: Sequence[KeypointSample]) -> KeypointModel:
-        """Place the points on unlabelled photos, and learn from the surer half as well as from the marked samples."""
+        """Place the points on unlabelled photos, and learn from those as well as from the marked samples."""
 
         def place(one: KeypointSample) -> Placement:
             return place_keypoints(one.image, model, self._extractor, one.points, one.mirrored, one.outline)

@@ -12,7 +12,7 @@ import numpy as np
 from toonfit.exports.category import Category
 from toonfit.exports.dataset import Dataset, Photo, Specimen, with_folders
 from toonfit.exports.naming import flat_stems, label_stems
-from toonfit.io.landmark_formats.tps import REFLECTED
+from toonfit.io.landmark_formats.tps import REFLECTED, SWAPPED
 from toonfit.io.tables import write_table
 
 _MISSING = -1  # as tpsDig writes it
@@ -68,7 +68,7 @@ def _record(photo: Photo, specimen: Specimen, identity: str, scale: float | None
         lines.append(f"SCALE={np.format_float_positional(scale, trim='0')}")
     comments = [REFLECTED] if turn_back else []
     if written is not specimen:
-        comments.append("left and right points swapped")
+        comments.append(SWAPPED)
     if specimen.predicted_class:
         comments.append(f"category {_value('COMMENT', specimen.predicted_class)}")
     if comments:

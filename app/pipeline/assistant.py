@@ -140,7 +140,7 @@ class Assistant:
     def _encoded(self, picture: Picture, crop: Crop | None = None) -> EncodedCrop:
         weights = self._resources.weights
         tracer = open_tracer(None if weights is None else Path(weights))
-        return tracer.encode(picture.pixels, crop or Crop(np.zeros(2, int), np.array(picture.pixels.shape[1::-1])))
+        return tracer.encode(picture.pixels, crop or Crop.whole(picture.pixels))
 
     def _closer(self, picture: Picture, whole: EncodedCrop, extent: Points) -> EncodedCrop:
         """Encode the surroundings of an object that is too small for the whole photo's mask."""

@@ -57,12 +57,12 @@ def is_photo(rgba: Pixels, marked: bool) -> bool:
     """
     if rgba[..., 3].min() < 128:
         return False
-    whole = Crop(np.zeros(2, int), np.array(rgba.shape[1::-1]))
+    whole = Crop.whole(rgba)
     small = whole.cut(rgba, whole.grid(JUDGING_SIDE**2 * min(whole.size) // max(whole.size)))
     ink = read_ink(small).cover > 0.5
     solid = fill_holes(close(ink, 3))
     inner, outer = _grain(small, shrink(solid, STROKE)), _grain(small, ~grow(solid, 3))
-    frame = np.concatenate([ink[0], ink[-1], ink[:, 0], ink[:, -1]]).mean()
+    frame = _share_of_frame(ink)
     spans = bool((np.array(cv2.boundingRect(ink.astype(np.uint8))[2:]) > WHOLE_FRAME * np.array(ink.shape[::-1])).all())
     if inner < GRAINY:
         return bool(outer > CAMERA_GRAIN and frame > BUSY_FRAME)
@@ -74,6 +74,10 @@ def is_photo(rgba: Pixels, marked: bool) -> bool:
 def is_grainy(figure: Figure) -> bool:
     """Tell a cut-out of a photo from a painted drawing."""
     return _grain(figure.image, shrink(figure.mask, STROKE)) >= GRAINY
+
+
+def _share_of_frame(mask: Mask) -> float:
+    return float(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean())
 
 
 def _grain(image: Pixels, region: Mask) -> float:
@@ -134,8 +138,7 @@ def mask_in_box(image: Pixels, box: Points, tracer: EdgeTracer | None, at: Point
     middle, size, centred = box.mean(axis=0), np.ptp(box, axis=0), at is not None
     prompts = [{"box": box}] if at is None else [{"inside": at}, {"box": box, "inside": at}]
     for mask in _segmented(image, tracer, prompts, box):
-        frame = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
-        if mask.sum() > LEAST_SHARE * size.prod() and not (centred and frame > BUSY_FRAME):
+        if mask.sum() > LEAST_SHARE * size.prod() and not (centred and _share_of_frame(mask) > BUSY_FRAME):
             return mask
     turn = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     return fill([middle + np.column_stack([np.cos(turn), np.sin(turn)]) * size / (3 if centred else 2)], image.shape)
@@ -188,9 +191,9 @@ def _segmented(
     if tracer is None:
         yield _largest(grab_cut(image, box))
         return
-    whole = Crop(np.zeros(2, int), np.array(image.shape[1::-1]))
+    whole = Crop.whole(image)
     small = whole.cut(image, whole.grid(SEGMENT_SIDE**2))
-    encoded = tracer.encode(small, Crop(whole.start, np.array(small.shape[1::-1])))
+    encoded = tracer.encode(small, Crop.whole(small))
     scaled = ({kind: whole.to_grid(at, small.shape) for kind, at in prompt.items()} for prompt in prompts)
     logits, predicted = map(np.concatenate, zip(*(encoded.segment(**prompt) for prompt in scaled), strict=True))
     for index in np.argsort(-predicted)[: np.count_nonzero(predicted > SURE)]:
