@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from toonfit.base.arrays import Floats, Points
 
 DEFAULT_MIN_SCORE = 0.5  # scores are calibrated so that this is as likely the object as not
+DOUBTFUL_SCORE = 0.2  # a rejected candidate above this is worth a person's glance
 
 
 @dataclass(frozen=True)
@@ -27,3 +28,4 @@ class Instance:
 class Finding:
     score: float  # the best candidate's, also when it was rejected
     instances: tuple[Instance, ...]  # best first
+    doubtful: tuple[Instance, ...] = ()  # candidates under the threshold that a person may still want, best first

@@ -10,7 +10,7 @@ from toonfit.base.arrays import Mask
 from toonfit.base.geometry import fill, rings_of, signed_area, transform
 from toonfit.base.morphology import grow
 from toonfit.inference.candidate import Candidate, examine, score_of
-from toonfit.inference.instance import DEFAULT_MIN_SCORE, Finding, Instance
+from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Finding, Instance
 from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.appearance.templates import PARTS
@@ -52,7 +52,8 @@ def find_instances(
         instances = _one_for_each_object(instances, scene.image.shape)
     instances.sort(key=lambda instance: -instance.score)
     wanted = [instance for instance in instances if instance.score >= min_score]
-    return Finding(instances[0].score if instances else best, tuple(wanted[:max_instances]))
+    doubtful = tuple(instance for instance in instances if DOUBTFUL_SCORE <= instance.score < min_score)
+    return Finding(instances[0].score if instances else best, tuple(wanted[:max_instances]), doubtful)
 
 
 def best_candidate(scene: Scene, model: Model, known: Mask | None = None) -> Candidate:

@@ -1,11 +1,11 @@
 """Registering a photo under a person's annotations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from toonfit.base.arrays import Mask
+from toonfit.base.arrays import Mask, Points
 from toonfit.base.geometry import invert, transform
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
@@ -23,6 +23,8 @@ class Hint:
     present: bool = True
     mask: Mask | None = None
     landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    others: Sequence[Sequence[Points]] = ()  # the outlines of further instances
+    mistakes: Sequence[Sequence[Points]] = ()  # the outlines of objects that are not of the class
 
 
 def follow(scene: Scene, model: Model, hints: Mapping[str, Hint]) -> Candidate:
