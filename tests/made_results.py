@@ -11,6 +11,7 @@ from scenery import damaged
 from toonfit import ToonfitError
 from toonfit.store import results
 from toonfit.store.corrections import box_of
+from toonfit.store.result_lines import encode_result
 from toonfit.store.results import InstanceResult, LandmarkResult, Manifest, ModelCopy, PhotoResult, Settings
 
 WIDTH, HEIGHT = 120, 90
@@ -57,11 +58,10 @@ def instance(*boxes, label="kite", score=0.9, mirrored=False, names=NAMES, chang
     return InstanceResult(label, score, mirrored, box_of(outline), outline, landmarks)
 
 
-def photo(name, *instances, score=None, error=None):
+def photo(name, *instances, score=None, error=None, doubtful=()):
     score = max((one.score for one in instances), default=0.1) if score is None else score
-    return PhotoResult(
-        name, *((0, 0) if error else (WIDTH, HEIGHT)), score, error, list(instances), content=f"of {name}"
-    )
+    size = (0, 0) if error else (WIDTH, HEIGHT)
+    return PhotoResult(name, *size, score, error, list(instances), content=f"of {name}", doubtful=list(doubtful))
 
 
 def pixels():
@@ -90,7 +90,7 @@ def write_results(root: Path, monkeypatch, photos, models=None):
         complete=True,
     )
     results.write_manifest(out, manifest)
-    (out / results.RESULTS_FILE).write_bytes(b"".join(map(results.encode_result, photos)))
+    (out / results.RESULTS_FILE).write_bytes(b"".join(map(encode_result, photos)))
     return out
 
 

@@ -15,7 +15,8 @@ from scenery import fish_photo, write_fish_photos
 
 import toonfit
 from toonfit.store.corrections import Corrections
-from toonfit.store.results import RESULTS_FILE, encode_result
+from toonfit.store.result_lines import encode_result
+from toonfit.store.results import RESULTS_FILE
 
 ODD_NAME = "sub/<img src=x> & 100% #é?.png"
 expect.set_options(timeout=60_000)  # so that a busy machine fails nothing

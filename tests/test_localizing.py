@@ -12,7 +12,7 @@ from scenery import damaged, fish_photo
 import toonfit
 from toonfit import ToonfitError
 from toonfit.cli import main_job
-from toonfit.inference.instance import DEFAULT_MIN_SCORE
+from toonfit.inference.instance import DEFAULT_MIN_SCORE, Finding, Instance
 from toonfit.pipeline import searching
 from toonfit.viz import report
 from toonfit.viz.pages import Card, write_gallery
@@ -175,3 +175,13 @@ def test_a_report_past_its_limit_shows_both_ends_and_says_so(fish_photos, fish_m
     ranked = sorted(results, key=lambda result: result.score)
     assert [f'"{result.image}"' in page for result in ranked] == [True, False, False, True]
     assert "the 1 highest and the 1 lowest" in page
+
+
+def test_candidates_under_the_threshold_or_past_the_limit_are_stored_as_doubtful(tmp_path, fish_model, monkeypatch):
+    corners, marks = np.array([[1.0, 1], [9, 1], [9, 9]]), np.ones((len(fish_model.names), 2))
+    found = [Instance(0, score, False, (corners,), marks, marks[:, 0]) for score in (0.9, 0.8, 0.3)]
+    monkeypatch.setattr(searching, "find_instances", lambda *_, **__: Finding(0.9, tuple(found[:2]), (found[2],)))
+    Image.new("RGB", (40, 30)).save(tmp_path / "a.png")
+    [photo] = toonfit.localize(tmp_path / "a.png", fish_model, tmp_path / "out", max_instances=1, fast=True, jobs=1)
+    assert [one.score for one in photo.instances] == [0.9]
+    assert [(one.score, one.box) for one in photo.doubtful] == [(0.8, (1, 1, 8, 8)), (0.3, (1, 1, 8, 8))]

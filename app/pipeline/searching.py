@@ -35,20 +35,26 @@ def search_photo(
     """Read and search one photo. Returns its result and the reduced picture that was searched."""
     picture = read_photo(source, SCENE_SIDE)
     scene = Scene(name, picture.pixels, extractor)
-    finding = find_instances(scene, models, min_score=settings.min_score, max_instances=settings.max_instances)
-    instances = [instance.scaled(picture.scale) for instance in finding.instances]
+    finding = find_instances(scene, models, min_score=settings.min_score)
+    found = [instance.scaled(picture.scale) for instance in (*finding.instances, *finding.doubtful)]
+    count = len(finding.instances[: settings.max_instances])
+    instances, rough = found[:count], found[count:]
     if instances and not settings.fast:
         with _one_huge_photo if picture.width * picture.height > HUGE_PIXELS else nullcontext():
             image = picture.pixels if picture.scale == (1, 1) else read_photo(source).pixels
             instances = finish(image, scene, instances, models, _tracer_for(models, settings, weights))
             del image
-    records = (_record(instance, models[instance.model], picture) for instance in instances)
-    kept = [record for record in records if record]
-    return PhotoResult(name, picture.width, picture.height, _share(finding.score, 4), None, kept), picture
+    kept, doubtful = (_records(own, models, picture) for own in (instances, rough))
+    result = PhotoResult(name, picture.width, picture.height, _share(finding.score, 4), None, kept, doubtful=doubtful)
+    return result, picture
 
 
 def _tracer_for(models: Sequence[Model], settings: Settings, weights: Path | None) -> EdgeTracer | None:
     return open_tracer(weights) if models[0].settings.traces_edges and not settings.fast else None
+
+
+def _records(instances: Sequence[Instance], models: Sequence[Model], picture: Picture) -> list[InstanceResult]:
+    return [record for one in instances if (record := _record(one, models[one.model], picture))]
 
 
 def _record(instance: Instance, model: Model, picture: Picture) -> InstanceResult | None:

@@ -12,7 +12,9 @@ from msgspec.structs import replace
 from toonfit.base.errors import ToonfitError
 from toonfit.io.files import Versioned, atomic_write, check_version
 from toonfit.io.identity import identify
-from toonfit.store.results import RESULTS_FILE, InstanceResult, PhotoResult, Results, encode_result, same_object
+from toonfit.store.result_lines import encode_result
+from toonfit.store.result_records import same_object
+from toonfit.store.results import RESULTS_FILE, InstanceResult, PhotoResult, Results
 from toonfit.store.results_schema import CATEGORIES_VERSION, StoredCategories, StoredCategory
 
 CATEGORIES_FILE = "categories.jsonl"

@@ -14,7 +14,9 @@ from toonfit.landmarks.model import Model
 from toonfit.store.categories import Categories
 from toonfit.store.checksums import read_checksums
 from toonfit.store.journal import Journal
-from toonfit.store.results import InstanceResult, PhotoResult, Results, instance_from, same_object, stored_instance
+from toonfit.store.result_lines import instance_from, stored_instance
+from toonfit.store.result_records import same_object
+from toonfit.store.results import InstanceResult, PhotoResult, Results
 from toonfit.store.results import was_replaced as was_replaced
 from toonfit.store.review_schema import StoredCorrection, StoredFingerprint
 from toonfit.store.review_schema import Verdict as Verdict

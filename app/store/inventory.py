@@ -16,7 +16,8 @@ from toonfit.store.corrections import Corrections
 from toonfit.store.provenance import read_provenance
 from toonfit.store.replacement import PREVIOUS, results_in
 from toonfit.store.result_index import whole_lines
-from toonfit.store.results import RESULTS_FILE, Results, decode_head
+from toonfit.store.result_lines import decode_head
+from toonfit.store.results import RESULTS_FILE, Results
 
 
 @dataclass(frozen=True)

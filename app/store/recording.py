@@ -25,18 +25,15 @@ from toonfit.store.model_file import MODEL_FILE
 from toonfit.store.provenance import Provenance, write_provenance
 from toonfit.store.replacement import DROPPED, PREVIOUS, check_previous, make_previous, replacement, results_in
 from toonfit.store.result_index import LinePosition, append_line, open_for_appending, read_lines, whole_lines
+from toonfit.store.result_lines import Decoder, decode_head, decode_result, encode_result
 from toonfit.store.results import (
     RESULTS_FILE,
     THUMBNAILS,
-    Decoder,
     Manifest,
     ModelCopy,
     PhotoResult,
     Results,
     Settings,
-    decode_head,
-    decode_result,
-    encode_result,
     thumbnail_of,
     write_manifest,
 )

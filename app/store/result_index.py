@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from toonfit.base.errors import ToonfitError
-from toonfit.store.results import DAMAGE, Decoder, PhotoResult, decode_result, encode_result
+from toonfit.store.result_lines import DAMAGE, Decoder, decode_result, encode_result
+from toonfit.store.results import PhotoResult
 
 
 class LinePosition(NamedTuple):

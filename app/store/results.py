@@ -1,34 +1,31 @@
-"""The records in a results folder, and reading one."""
+"""A results folder: its manifest, and reading its results."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import box_iou
 from toonfit.io.arguments import path_argument
 from toonfit.io.files import read_json, recast, write_bytes
-from toonfit.io.identity import Identity, identify
+from toonfit.io.identity import identify
 from toonfit.io.paths import StrPath, as_text, path_of, relative_path
-from toonfit.io.staging import is_inside, recover
+from toonfit.io.staging import recover
+from toonfit.store.result_lines import DAMAGE, Decoder, decode_head, decode_result
+from toonfit.store.result_records import InstanceResult as InstanceResult
+from toonfit.store.result_records import LandmarkResult as LandmarkResult
+from toonfit.store.result_records import PhotoResult as PhotoResult
 from toonfit.store.results_schema import (
     MANIFEST_UPGRADES,
     MANIFEST_VERSION,
-    Box,
-    Ring,
-    StoredInstance,
-    StoredLandmark,
     StoredManifest,
-    StoredResult,
-    StoredResultHead,
 )
 
 if TYPE_CHECKING:
@@ -40,50 +37,7 @@ MANIFEST_FILE = "manifest.json"
 PROVENANCE_FILE = "provenance.json"
 REPORT_FILE = "report.html"
 THUMBNAILS = "thumbnails"
-SAME_OBJECT = 0.5  # the IoU above which two boxes or outlines are of one object
 ROOT_WITNESSES = 20  # photos that are checked to choose between two folders that may hold them
-DAMAGE = (ValueError, RecursionError, msgspec.MsgspecError)  # what decoding a damaged line raises
-
-
-class LandmarkResult(Struct, frozen=True):
-    """One landmark of an object, in pixels of the full-size upright photo."""
-
-    name: str
-    x: float
-    y: float
-    confidence: float  # 0 to 1
-    on_contour: bool
-
-
-class InstanceResult(Struct, frozen=True):
-    """One object, in pixels of the full-size upright photo."""
-
-    label: str  # its model's
-    score: float
-    mirrored: bool
-    box: Box  # x, y, width, height
-    outline: list[Ring]  # filled by the even-odd rule
-    landmarks: list[LandmarkResult]  # in the model's order
-    category: str | UnsetType = UNSET  # a classifier's answer for this object, if one was asked
-    category_score: float | UnsetType = UNSET
-
-
-class PhotoResult(Struct, frozen=True):
-    """What was found in one photo: a line of results.jsonl."""
-
-    image: str
-    width: int  # 0 if the photo is unreadable
-    height: int
-    score: float  # the best candidate's, also when that was rejected
-    error: str | None
-    instances: list[InstanceResult]  # best first
-    stamp: str = ""  # the file's size and times, which save reading it again
-    content: str = ""  # the photo's content id; empty in results of version 1
-    withheld: list[InstanceResult] = []  # found, and then filtered out by stricter settings
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(self.content, self.stamp)
 
 
 class Settings(Struct, frozen=True):
@@ -160,7 +114,7 @@ class Results:
         """Yield the results several times faster, without their sizes, outlines and landmarks."""
         return (result for _, result in self.with_offsets(decode_head))
 
-    def with_offsets(self, decode: "Decoder | None" = None) -> Iterator[tuple[int, PhotoResult]]:
+    def with_offsets(self, decode: Decoder | None = None) -> Iterator[tuple[int, PhotoResult]]:
         """Yield each result with the file offset from which `at` reads it again."""
         offset = 0
         with (self.folder / RESULTS_FILE).open("rb") as file:
@@ -221,7 +175,7 @@ class Results:
 
         return {copy.label: load_model(self.folder / copy.file) for copy in self.manifest.models}
 
-    def _decode(self, line: bytes, position: str, decode: "Decoder | None" = None) -> PhotoResult:
+    def _decode(self, line: bytes, position: str, decode: Decoder | None = None) -> PhotoResult:
         try:
             return (decode or decode_result)(line)
         except DAMAGE as error:
@@ -297,73 +251,3 @@ def thumbnail_of(result: PhotoResult) -> str:
     shown = f"{result.content} {len(result.instances)}" if result.content else result.image
     digest = hashlib.sha256(shown.encode()).hexdigest()
     return f"{THUMBNAILS}/{digest[:2]}/{digest[2:24]}.jpg"
-
-
-class _Boxed(Protocol):
-    @property
-    def box(self) -> Box: ...
-
-
-_B = TypeVar("_B", bound=_Boxed)
-
-
-def same_object(box: Box, others: Sequence[_B]) -> _B | None:
-    """Pick the one of `others` whose box holds the same object as `box`, if any does."""
-    if not others:
-        return None
-    corners = np.array([box, *(other.box for other in others)], float)
-    corners[:, 2:] += corners[:, :2]
-    overlaps = box_iou(corners[:1], corners[1:])[0]
-    return others[int(overlaps.argmax())] if overlaps.max() > SAME_OBJECT else None
-
-
-Decoder = Callable[[bytes], PhotoResult]
-
-_decode_line = msgspec.json.Decoder(StoredResult).decode
-_decode_head = msgspec.json.Decoder(StoredResultHead).decode
-
-
-def decode_result(line: bytes) -> PhotoResult:
-    """Decode a line of results.jsonl. A damaged one raises one of DAMAGE."""
-    one = _decode_line(line.decode("utf-8-sig"))
-    _check_name(one.image)
-    if one.instances and not (one.width and one.height):
-        raise ValueError("the photo has instances but no size")
-    shown, withheld = (list(map(instance_from, stored or ())) for stored in (one.instances, one.withheld))
-    return PhotoResult(one.image, one.width, one.height, one.score, one.error, shown, one.stamp, one.content, withheld)
-
-
-def decode_head(line: bytes) -> PhotoResult:
-    """Decode a line as `decode_result` does, but leave out its size, outlines and landmarks."""
-    one = _decode_head(line.decode("utf-8-sig"))
-    _check_name(one.image)
-    shown, withheld = (
-        [InstanceResult(head.label, head.score, False, head.box, [], [], head.category) for head in heads]
-        for heads in (one.instances, one.withheld)
-    )
-    return PhotoResult(one.image, 0, 0, one.score, one.error, shown, one.stamp, one.content, withheld)
-
-
-def _check_name(image: str) -> None:
-    if not is_inside(image) or "\0" in image:
-        raise ValueError("the image is outside the photo folder")
-
-
-def encode_result(one: PhotoResult) -> bytes:
-    shown, withheld = (list(map(stored_instance, instances)) for instances in (one.instances, one.withheld))
-    fields = one.image, one.width, one.height, one.score, one.error, shown, one.stamp, one.content
-    return msgspec.json.encode(StoredResult(*fields, withheld or UNSET)) + b"\n"
-
-
-def instance_from(one: StoredInstance) -> InstanceResult:
-    marks = [LandmarkResult(mark.name, mark.x, mark.y, mark.confidence, mark.on_contour) for mark in one.landmarks]
-    return InstanceResult(
-        one.label, one.score, one.mirrored, one.box, one.outline, marks, one.category, one.category_score
-    )
-
-
-def stored_instance(one: InstanceResult) -> StoredInstance:
-    marks = [StoredLandmark(mark.name, mark.x, mark.y, mark.confidence, mark.on_contour) for mark in one.landmarks]
-    return StoredInstance(
-        one.label, one.score, one.mirrored, one.box, one.outline, marks, one.category, one.category_score
-    )

@@ -47,6 +47,7 @@ class StoredResult(Struct):
     stamp: str = ""
     content: str = ""  # version 1 lacks it
     withheld: list[StoredInstance] | UnsetType = UNSET
+    doubtful: list[StoredInstance] | UnsetType = UNSET
 
 
 class StoredInstanceHead(Struct):
@@ -66,6 +67,7 @@ class StoredResultHead(Struct):
     stamp: str = ""
     content: str = ""
     withheld: list[StoredInstanceHead] = []
+    doubtful: list[StoredInstanceHead] = []
 
 
 class StoredSettings(Struct):

@@ -9,7 +9,8 @@ from toonfit.base.errors import ToonfitError
 from toonfit.progress import counted
 from toonfit.store.categories import Categories
 from toonfit.store.corrections import CORRECTIONS_FILE, Corrections
-from toonfit.store.results import REPORT_FILE, PhotoResult, Results, decode_head, thumbnail_of
+from toonfit.store.result_lines import decode_head
+from toonfit.store.results import REPORT_FILE, PhotoResult, Results, thumbnail_of
 from toonfit.viz.pages import Card, Overlay, write_gallery
 
 MAX_CARDS = 50_000  # 6 MB of page; past it, the report shows the two ends of the scores
