@@ -45,6 +45,31 @@ def test_a_doubtful_photo_is_left_out_of_a_training_set_and_listed(out):
     assert measured.image.tolist() == ["sure.png", "mixed.png"]
 
 
+def test_a_training_set_takes_a_full_tray_with_two_doubts_but_not_a_scene_with_one(tmp_path, monkeypatch, command):
+    seeds = [instance((x, y, x + 5, y + 5)) for x in range(0, 60, 6) for y in range(0, 60, 6)]
+    doubts = [instance(OTHER, score=0.45), instance((70, 82, 90, 88), score=0.3)]
+    photos = [
+        photo("tray.png", *seeds, doubtful=doubts),
+        photo("scene.png", instance(BOX), doubtful=doubts[:1]),
+        photo("part.png", instance(BOX), doubtful=[instance((12, 22, 30, 40), score=0.45)]),
+        photo("checked.png", instance(BOX), doubtful=doubts),
+        replace(photo("limited.png", instance(BOX)), withheld=[instance(OTHER, score=0.8)]),
+        photo("none.png"),
+    ]
+    out = write_results(tmp_path, monkeypatch, photos)
+    Corrections(open_results(out)).record(photos[3], "accepted")
+    status, said, _ = command("export", out, "--format", "yolo-detect")
+    assert (status, labels_in(out / "exports/yolo-detect")) == (0, {"tray": 100, "part": 1, "checked": 1})
+    assert "Left out 3 photos (2 that may hold unlabelled objects, 1 with nothing found)" in " ".join(said.split())
+    for format in ("coco", "voc", "masks", "labelme"):
+        assert export(out, format).partly_labelled == ["scene.png", "limited.png"]
+    assert list(export(out, "csv").left_out) == ["none.png"]
+    assert "tray.png" in export(out, "voc", max_unlabelled=0).left_out
+    assert list(export(out, "voc", max_unlabelled=0.9).left_out) == ["none.png"]
+    assert command("export", out, "--format", "yolo-detect", "--max-unlabelled", 1)[0] == 0
+    assert len(labels_in(out / "exports/yolo-detect")) == len(photos)
+
+
 def test_corrections_flow_into_the_export(out):
     corrections = Corrections(open_results(out))
     corrections.record(PHOTOS["sure"], "rejected")
@@ -139,7 +164,8 @@ def test_a_scale_for_each_photo(out, command):
         ("tps --scale 5mm", "neither a number"),
         ("coco --scale 2", "Only tps and csv"),
         ("coco --min-score 0.2", "Localize again"),
-        ("coco --min-score 0.99", "nothing to export"),
+        ("coco --min-score 0.99", "raise --max-unlabelled"),
+        ("csv --min-score 0.99", "nothing to export"),
         ("tps --named-only", "no named landmarks"),
     ],
 )

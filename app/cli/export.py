@@ -9,7 +9,7 @@ from typer import Option
 
 from toonfit.cli import options
 from toonfit.cli.console import Notes, progress_bars, warn
-from toonfit.exports import DEFAULT_VALIDATION, Format
+from toonfit.exports import DEFAULT_MAX_UNLABELLED, DEFAULT_VALIDATION, Format
 from toonfit.progress import Note, counted
 
 
@@ -26,6 +26,16 @@ def export(
     min_score: Annotated[
         float | None, Option(min=0, max=1, metavar="S", help="Keep objects that score at least this, or were reviewed.")
     ] = None,
+    max_unlabelled: Annotated[
+        float,
+        Option(
+            min=0,
+            max=1,
+            metavar="SHARE",
+            help="For training sets: leave out a photo if more of its objects are likely to be unlabelled. "
+            "1 takes them all, and those in which nothing was found.",
+        ),
+    ] = DEFAULT_MAX_UNLABELLED,
     named_only: Annotated[bool, Option("--named-only", help="Keep only the landmarks that you named.")] = False,
     curve: Annotated[
         list[str] | None,
@@ -71,6 +81,7 @@ def export(
             format,
             output,
             min_score=min_score,
+            max_unlabelled=max_unlabelled,
             named_only=named_only,
             curves=curve or (),
             scale=_number_or_file(scale),
@@ -92,7 +103,12 @@ def export(
     if done.scales and (ruler or scale_points):
         message += f" Their scales run from {min(done.scales.values()):.4g} to {max(done.scales.values()):.4g} a pixel."
     if done.left_out:
-        message += f" Left out {counted(len(done.left_out), 'photo')}: see {done.folder / exporting.LEFT_OUT_FILE}."
+        groups = {"that may hold unlabelled objects": done.partly_labelled, "with nothing found": done.empty}
+        why = ", ".join(f"{len(photos):,} {reason}" for reason, photos in groups.items() if photos)
+        message += f" Left out {counted(len(done.left_out), 'photo')}{f' ({why})' if why else ''}"
+        message += f": see {done.folder / exporting.LEFT_OUT_FILE}."
+    if done.partly_labelled:
+        message += f" {exporting.PARTLY_LABELLED_ADVICE}"
     notes = Notes()
     for problem in done.unreadable + done.unscaled:
         notes(Note(problem, unreadable=True))

@@ -18,3 +18,4 @@ class Format(StrEnum):
 
 
 DEFAULT_VALIDATION = 0.2
+DEFAULT_MAX_UNLABELLED = 0.1  # so that nine in ten of the objects in a training set are expected to have a label

@@ -19,9 +19,10 @@ from toonfit.exports.category import Category
 from toonfit.exports.polygons import Part, parts_of
 from toonfit.io.images import HUGE_PIXELS, UnreadableError, read_photo
 from toonfit.io.listing import sample
-from toonfit.progress import Progress, tracked
+from toonfit.progress import Progress, counted, tracked
 from toonfit.store.corrections import Corrections, Reviewed, Verdict, was_replaced
 from toonfit.store.results import InstanceResult
+from toonfit.store.unlabelled import unlabelled_in
 from toonfit.viz.overlay import SURE
 
 T = TypeVar("T")
@@ -130,6 +131,7 @@ class Dataset:
     categories: Mapping[str, Category]
     min_score: float
     training: bool  # whether an object that is not exported would be learned as background
+    max_unlabelled: float  # the share of a photo's objects that may be so in a training set
     needs_landmarks: bool  # whether the format has no place for an object without any
     map_fn: MapFn
     progress: Progress
@@ -138,6 +140,8 @@ class Dataset:
     scales: Mapping[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)  # of objects, for each photo that is exported
     left_out: dict[str, str] = field(default_factory=dict)  # why each other photo is not
+    partly_labelled: list[str] = field(default_factory=list)  # left out for their unlabelled objects
+    empty: list[str] = field(default_factory=list)  # left out since nothing was found
     unreadable: list[str] = field(default_factory=list)
     unscaled: list[str] = field(default_factory=list)
     outdated: list[str] = field(default_factory=list)
@@ -213,6 +217,7 @@ class Dataset:
         return not (self.needs_landmarks and category and not category.names)
 
     def _reason_to_leave_out(self, reviewed: Reviewed) -> str | None:
+        """Say why a photo is not exported, and list it under `partly_labelled` or `empty` if that is why."""
         result, kept = reviewed.result, self._kept(reviewed)
         if result.error is not None:
             return f"unreadable: {result.error}"
@@ -222,12 +227,17 @@ class Dataset:
             return "rejected in review"
         if result.instances and not any(map(self._fits_format, result.instances)):
             return "its objects have no named landmarks"
-        if len(kept) < len(result.instances) and (self.training or not kept):
-            return f"an object scores {min(one.score for one in result.instances):.2f}, below the minimum"
-        if kept:
+        if self.training and (missing := unlabelled_in(reviewed, self.min_score)).share > self.max_unlabelled:
+            self.partly_labelled.append(result.image)
+            doubts = f"{counted(len(missing.candidates), 'candidate')} scoring up to {missing.candidates[0].score:.2f}"
+            return f"may hold unlabelled objects: {doubts}, beside {counted(len(kept), 'label')}"
+        if kept or (self.training and self.max_unlabelled == 1):
             return None
+        if result.instances:
+            return f"its best object scores {max(one.score for one in result.instances):.2f}, below the minimum"
         if reviewed.judged >= self.categories.keys():
             return None if self.training else "marked absent in review"
+        self.empty.append(result.image)
         return f"nothing found; the best candidate scores {result.score:.2f}"
 
     def _specimen(self, number: int, instance: InstanceResult, size: tuple[int, int]) -> Specimen:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from toonfit.base.errors import ToonfitError
 from toonfit.exports import (
+    DEFAULT_MAX_UNLABELLED,
     DEFAULT_VALIDATION,
     Format,
     coco,
@@ -28,14 +29,15 @@ from toonfit.io.paths import StrPath
 from toonfit.io.tables import write_table
 from toonfit.landmarks.model import Model
 from toonfit.parallel import workers
-from toonfit.progress import Progress, silent
+from toonfit.progress import Progress, counted, silent
 from toonfit.store.corrections import Corrections
 from toonfit.store.results import Results, open_results
 
 LEFT_OUT_FILE = "left-out.csv"
+PARTLY_LABELLED_ADVICE = "Check them with toonfit review, or raise --max-unlabelled to have them as they are."
 
 _Writer = Callable[[Dataset, Path], None]
-# A network learns whatever is not labelled in these as background, so they take a photo whole or not at all.
+# A network learns whatever is not labelled in these as background, so they leave out partly labelled photos.
 _TRAINING_SETS: dict[str, _Writer] = {
     Format.coco: coco.write,
     Format.yolo_detect: yolo.write_detect,
@@ -63,6 +65,8 @@ class Export:
     unnamed: list[str]  # the models whose objects have no landmarks in it, since none was named
     scales: dict[str, float]  # the length of a pixel in each photo, if it has a scale
     unscaled: list[str]  # a message for each photo that was left out because its scale could not be measured
+    partly_labelled: list[str]  # the photos that were left out because they may hold unlabelled objects
+    empty: list[str]  # and those that were because nothing was found in them
 
 
 def export(
@@ -71,6 +75,7 @@ def export(
     output: StrPath | None = None,
     *,
     min_score: float | None = None,
+    max_unlabelled: float = DEFAULT_MAX_UNLABELLED,
     named_only: bool = False,
     curves: str | Sequence[str] = (),
     scale: float | StrPath | None = None,
@@ -93,6 +98,9 @@ def export(
         The folder to write: new, empty, or an earlier export of this format. By default `results`/exports/`format`.
     min_score : float, optional
         Keep the objects that score at least this, and those that were reviewed. It cannot be below the run's own.
+    max_unlabelled : float
+        For training sets: leave out a photo if more than this share of its objects is expected to have no label,
+        going by the scores of the candidates that are not exported. 1 also admits photos in which nothing was found.
     named_only : bool
         Keep only the landmarks that a person named. The objects of a model with none have no landmarks.
     curves : str or sequence of str
@@ -141,6 +149,7 @@ def export(
     seed, validation = whole_number(seed, "The seed"), real_number(validation, "The share for validation")
     if not 0 <= validation < 1:
         raise ToonfitError(f"The share for validation must be from 0 to below 1, not {validation}.")
+    max_unlabelled = real_number(max_unlabelled, "max_unlabelled", 0, 1)
     run = open_results(path_argument(results, "The results"))
     min_score = _checked_min_score(min_score, run)
     corrections = Corrections(run)
@@ -156,12 +165,13 @@ def export(
             corrections,
             by_label,
             min_score,
-            format in _TRAINING_SETS,
-            format == Format.tps,
-            each,
-            progress,
-            seed,
-            validation,
+            training=format in _TRAINING_SETS,
+            max_unlabelled=max_unlabelled,
+            needs_landmarks=format == Format.tps,
+            map_fn=each,
+            progress=progress,
+            seed=seed,
+            validation=validation,
         )
         dataset.choose()
         _require_photos(dataset)
@@ -184,6 +194,8 @@ def export(
         unnamed=unnamed,
         scales=dict(dataset.scales),
         unscaled=dataset.unscaled,
+        partly_labelled=dataset.partly_labelled,
+        empty=dataset.empty,
     )
 
 
@@ -212,6 +224,11 @@ def _require_photos(dataset: Dataset) -> None:
         raise ToonfitError(f"There is nothing to export. {dataset.unscaled[0]}")
     if dataset.unreadable and not dataset.counts:
         raise ToonfitError(f"None of the photos can be read. {dataset.unreadable[0]}")
+    if dataset.partly_labelled and not dataset.counts:
+        raise ToonfitError(
+            f"There is nothing to export: {counted(len(dataset.partly_labelled), 'photo')} may hold unlabelled "
+            f"objects, which a network would learn as background. {PARTLY_LABELLED_ADVICE}"
+        )
     if not dataset.counts:
         example = "".join(f" {name}: {reason}." for name, reason in list(dataset.left_out.items())[:1])
         raise ToonfitError(f"There is nothing to export: every photo is left out.{example}")
