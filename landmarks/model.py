@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from toonfit.base.arrays import Floats, Ints, Mask, Pixels, Points
+from toonfit.base.arrays import Affine, Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureSpec
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.keypoints.model import KeypointModel
@@ -36,11 +36,13 @@ class Example:
 
 @dataclass(frozen=True)
 class NegativeExample:
-    """A photo that a person said does not show the object."""
+    """A photo that a person said does not show the object or, with an outline, a mistake: one object that is not it."""
 
     name: str
     content: str
-    image: Pixels  # the whole photo, reduced
+    image: Pixels  # the whole photo, or a mistake's surroundings, reduced
+    to_source: Affine  # from `image` to the full-size upright file
+    outline: tuple[Points, ...] = ()  # a mistake's rings in `image`. Nothing is known of what lies round it
     used: bool = True
     reviewed: bool = False
 

@@ -25,7 +25,7 @@ def taught(monkeypatch):
     given = {}
 
     def spy(model, scenes, *, hints, plan, **_):
-        given.update(hints=hints, automatic=plan.automatic, pool=[scene.name for scene in scenes])
+        given.update(hints=hints, automatic=plan.automatic)
         return model
 
     monkeypatch.setattr(learner, "retrain", spy)
@@ -77,12 +77,12 @@ def test_the_page_keeps_to_the_runs_accepted_photos_and_outlines(run, taught, tm
         for _ in range(2):
             taught.clear()
             assert api.relearn()["state"] == "done"
-            assert present(taught["hints"]) == {"0.png": True, "1.png": True} and not taught["automatic"]
+            assert present(taught["hints"]) == {"0.png": True, "1.png": True, "2.png": None} and not taught["automatic"]
             assert corners(taught["hints"]["0.png"].mask) == [[10, 20], [29, 59]]
 
     Image.fromarray(fish_photo(7)).save(tmp_path / "photos" / "0.png")
     toonfit.relearn(out)
-    assert present(taught["hints"]) == {"1.png": True}  # the outline was of another photo
+    assert present(taught["hints"]) == {"1.png": True, "2.png": None}  # the outline was of another photo
 
 
 def test_the_api_and_the_page_learn_what_the_other_was_told(run, taught):
@@ -92,7 +92,7 @@ def test_the_api_and_the_page_learn_what_the_other_was_told(run, taught):
     assert corners(taught["hints"]["2.png"].mask) == [[2, 1], [7, 4]]
     notes = []
     toonfit.relearn(out, {"fish": {"0.png": Advice(present=False)}}, notify=notes.append)
-    assert present(taught["hints"]) == {"0.png": True, "2.png": True} and "1.png" not in taught["pool"]
+    assert present(taught["hints"]) == {"0.png": True, "1.png": None, "2.png": True}
     assert "0.png has a verdict" in notes[0].text
 
     before = contents(out)
@@ -135,7 +135,7 @@ def test_running_with_another_drawing_learns_the_review_too_even_after_a_stop(ru
     taught.clear()
     with pytest.raises(KeyboardInterrupt):
         run(progress=stopping)
-    assert corners(taught["hints"]["0.png"].mask) == [[20, 10], [79, 49]] and "1.png" not in taught["pool"]
+    assert corners(taught["hints"]["0.png"].mask) == [[20, 10], [79, 49]] and taught["hints"]["1.png"].mistakes
     assert (out / MODEL).read_bytes() == earlier
     model = toonfit.open_results(run()).models()["fish"]
     assert "eye" in model.names and len(model.examples) == 3

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 
 import numpy as np
 
 from toonfit.base.arrays import Mask, Points
-from toonfit.base.geometry import invert, transform
+from toonfit.base.geometry import invert, rings_of, transform
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
 from toonfit.inference.search import best_candidate
@@ -18,13 +19,27 @@ DRAG_REACH = 0.2  # radii: a landmark that was put right takes its neighbours wi
 
 @dataclass(frozen=True)
 class Hint:
-    """A person's annotation of a photo, in the pixels of its scene. An empty one verifies that the object is there."""
+    """A person's annotation of a photo, in the pixels of its scene. An empty one verifies that the object is there.
 
-    present: bool = True
+    The instances are some of the photo's, perhaps not all: only in an `absent` photo is the rest known background.
+    """
+
+    present: bool | None = True  # None: unknown, as when only mistakes are marked
     mask: Mask | None = None
     landmarks: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     others: Sequence[Sequence[Points]] = ()  # the outlines of further instances
     mistakes: Sequence[Sequence[Points]] = ()  # the outlines of objects that are not of the class
+    other_landmarks: Sequence[Mapping[str, tuple[float, float]]] = ()  # placed on each of the `others`, if any were
+
+    @property
+    def absent(self) -> bool:
+        """Whether the class is known to be nowhere in the photo."""
+        return self.present is False
+
+    def instances(self) -> list[tuple[Sequence[Points], Mapping[str, tuple[float, float]]]]:
+        """Each outlined instance's rings, with the landmarks that were placed on it."""
+        first = [] if self.mask is None else [(rings_of(self.mask), self.landmarks)]
+        return [*first, *zip(self.others, chain(self.other_landmarks, repeat({})), strict=False)]
 
 
 def follow(scene: Scene, model: Model, hints: Mapping[str, Hint]) -> Candidate:

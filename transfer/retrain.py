@@ -44,8 +44,8 @@ def retrain(
     Of the model's own photo examples, only `earlier` go on counting.
     If no photo shows the object, the model itself comes back.
     """
-    negatives = [scene for scene in pool if not hints.get(scene.name, Hint()).present]
-    pool = [scene for scene in pool if scene not in negatives and (plan.automatic or scene.name in hints)]
+    negatives = [scene for scene in pool if hints.get(scene.name, Hint()).absent]
+    pool = [scene for scene in pool if (hints[scene.name].present if scene.name in hints else plan.automatic)]
     if not pool or plan.photos < 1 or plan.rounds < 1:
         return model
 

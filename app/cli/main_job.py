@@ -32,6 +32,7 @@ Accepted = Annotated[
 Outlines = Annotated[
     Path | None, Option(metavar="TRUTH", help="Outlines or boxes of some examples or photos, as evaluate reads them.")
 ]
+Negatives = Annotated[list[Path] | None, Option(metavar="DIR", help="Photos of what it is not, such as look-alikes.")]
 MaxInstances = Annotated[int | None, Option(min=1, metavar="N", help="Keep at most this many objects in a photo.")]
 Fast = Annotated[bool, Option("--fast", help="Skip the edge network and the refinement: quicker and rougher.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Localize on this dask.distributed cluster.")]
@@ -75,6 +76,7 @@ def run(
     no_mirror: options.NoMirror = False,
     accepted: Accepted = None,
     outlines: Outlines = None,
+    negatives: Negatives = None,
     relearn: Annotated[
         bool, Option("--relearn", help="Learn the folder's models again, from these photos and from your review.")
     ] = False,
@@ -109,6 +111,7 @@ def run(
             mirror=not no_mirror,
             accepted=accepted,
             outlines=outlines,
+            negatives=negatives or None,
             relearn=relearn,
             min_score=min_score,
             max_instances=max_instances,
@@ -144,6 +147,7 @@ def learn(
     no_mirror: options.NoMirror = False,
     accepted: Accepted = None,
     outlines: Outlines = None,
+    negatives: Negatives = None,
     start: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Start from this model, in place of DRAWINGS.")
     ] = None,
@@ -177,6 +181,7 @@ def learn(
             mirror=not no_mirror,
             accepted=accepted,
             outlines=outlines,
+            negatives=negatives or None,
             start=start,
             strip_photos=strip_photos,
             weights=weights,
@@ -186,9 +191,12 @@ def learn(
             notify=notes,
         )
     drawn = [example.figure.drawn for example in model.examples if example.used]
-    sources = f"{counted(drawn.count(True), 'drawing')} and {counted(drawn.count(False), 'photo')}"
+    pictured = {example.figure.name for example in model.examples if example.used and not example.figure.drawn}
+    sources = f"{counted(drawn.count(True), 'drawing')} and {counted(len(pictured), 'photo')}"
     if model.photos_removed:
         sources = f"{counted(len(drawn), 'drawing')} and photos that it does not hold"
+    if against := sum(one.used for one in model.negatives):
+        sources += f", with {counted(against, 'negative')}"
     notes.finish(f"Learned {model.label}, with {len(model.names)} landmarks, from {sources}. Wrote {output}")
 
 
@@ -258,6 +266,9 @@ def inspect(
         say(f"{drawing.file}: {drawing.note or (used if drawing.used else 'left out')}")
     for photo in summary.photos:
         say(f"{photo.file}: chosen in phase II, with a score of {photo.score:.2f}")
+    for negative in summary.negatives:
+        said = "holds an object that is not" if negative.outline else "does not show"
+        say(f"{negative.file}: {said} {summary.label}{'' if negative.used else ' (overridden in review)'}")
     say(f"{summary.label} has {len(summary.landmarks)} landmarks and {summary.features.kind} features. Drew {output}")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import shapely
 
 from toonfit.base.arrays import Mask, Points
 from toonfit.base.errors import ToonfitError
@@ -17,14 +18,18 @@ from toonfit.io.images import Picture, read_photo
 from toonfit.io.inputs import Named
 from toonfit.io.pairing import pair_names
 from toonfit.io.paths import StrPath
-from toonfit.io.truth import Entry, TrueObject, Truth, boxes_of, masks_of, open_truth
+from toonfit.io.truth import Corners, Entry, TrueObject, Truth, boxes_of, masks_of, open_truth
 from toonfit.landmarks.shape.named_points import Marks
 from toonfit.landmarks.tracing.photos import mask_in_box
 from toonfit.pipeline.examples import Annotations, tracer_for
-from toonfit.pipeline.pool import accepted_in, sample_advised
+from toonfit.pipeline.objects import Outlines
+from toonfit.pipeline.pool import MAX_ADVISED, accepted_in, sample_advised
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify
-from toonfit.store.advice import Advice
+from toonfit.store.advice import Advice, Outline
+
+MOST_TRACED = 2 * MAX_ADVISED  # boxes of one class that the edge tracer outlines, shared evenly among the photos
+PIXEL_STEP = 0.75  # pixels: just over how far the steps of a mask's border lie from a straight line
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Teaching:
 
 
 def outlined_in(outlines: StrPath, label: str, photos: Named, seed: int, notify: Notify) -> dict[str, Advice]:
-    """Read the largest true outline in each photo that the truth mentions, or that the object is absent."""
+    """Read the true outlines in each photo that the truth mentions, or that the object is absent."""
     truth = _ClassTruth.open(outlines, label, (), notify)
     return truth.on_photos(photos, seed, None) if truth else {}
 
@@ -98,7 +103,7 @@ class _ClassTruth:
             if index not in rivals or content_of(photos.source(rivals[index])) == content_of(examples.source(name))
         }
         outlines, boxes = {}, {}
-        for name, picture, objects in self._read(examples, entries):
+        for name, picture, objects, _ in self._read(examples, entries):
             at = np.array(list(points.get(name, {}).values())).reshape(-1, 2) / picture.scale
             if masks := masks_of(objects):
                 mask = max(masks, key=lambda mask: (_held(mask, at), np.count_nonzero(mask)))
@@ -112,26 +117,57 @@ class _ClassTruth:
         return Annotations(points, outlines, boxes)
 
     def on_photos(self, photos: Named, seed: int, tracer: Callable[[], EdgeTracer | None] | None) -> dict[str, Advice]:
-        """Take each photo's largest outline or, given a `tracer`, what lies in its largest box."""
+        """Take each photo's outlines and, given a `tracer`, what lies in its boxes. Other classes are mistakes."""
         entries, advice = self.truth.pair(photos.names, photos.root), {}
         sampled = {name: entries[name] for name in sample_advised(entries, seed, self.notify)}
-        for name, picture, objects in self._read(photos, sampled):
+        for name, picture, objects, foreign in self._read(photos, sampled):
             masks, boxes = masks_of(objects), np.reshape(boxes_of(objects), (-1, 2, 2))
-            if tracer and len(boxes) and not masks:
-                masks = [mask_in_box(picture.pixels, max(boxes, key=_area), tracer())]
-            rings = rings_of(max(masks, key=np.count_nonzero)) if masks else []
-            if masks or not any(one.crowd for one in objects):
-                advice[name] = Advice(bool(objects), [(ring * picture.scale).round(2).tolist() for ring in rings])
+            if tracer:
+                largest = sorted(boxes, key=_area, reverse=True)[: MOST_TRACED // len(sampled)]
+                masks += [mask_in_box(picture.pixels, box, tracer()) for box in largest]
+            masks.sort(key=np.count_nonzero, reverse=True)
+            true = [_scaled(rings_of(mask), picture) for mask in masks[:1]]
+            true += [_scaled(_simplified(mask), picture) for mask in masks[1:]]
+            wrong = [*map(_simplified, masks_of(foreign)), *map(_rectangle, boxes_of(foreign))]
+            mistakes = Outlines(true).apart([_scaled(outline, picture) for outline in wrong])
+            if true:
+                advice[name] = Advice(True, true[0], others=true[1:], mistakes=mistakes)
+            elif not any(one.crowd for one in objects):
+                advice[name] = Advice(bool(objects), mistakes=mistakes)
         return advice
 
-    def _read(self, pictures: Named, entries: Mapping[str, Entry]) -> Iterator[tuple[str, Picture, list[TrueObject]]]:
+    def _read(
+        self, pictures: Named, entries: Mapping[str, Entry]
+    ) -> Iterator[tuple[str, Picture, list[TrueObject], list[TrueObject]]]:
+        """Give each picture with its objects of this class, and those of the others."""
         for name, entry in entries.items():
             try:
                 picture = read_photo(pictures.source(name), SCENE_SIDE)
             except ToonfitError as error:
                 self.notify(Note(str(error), unreadable=True))
                 continue
-            yield name, picture, entry.objects((picture.width, picture.height), picture.pixels.shape, self.classes)
+            objects = entry.objects((picture.width, picture.height), picture.pixels.shape)
+            own = (None, *self.classes)
+            yield (
+                name,
+                picture,
+                [one for one in objects if one.label in own],
+                [one for one in objects if one.label not in own],
+            )
+
+
+def _scaled(rings: Sequence[Points], picture: Picture) -> Outline:
+    return [(ring * picture.scale).round(2).tolist() for ring in rings]
+
+
+def _simplified(mask: Mask) -> list[Points]:
+    """A mask's rings without their steps, which would make most of the provenance file."""
+    rings = rings_of(mask)
+    return [np.array(shapely.LinearRing(ring).simplify(PIXEL_STEP).coords)[:-1] for ring in rings]
+
+
+def _rectangle(box: Corners) -> list[Points]:
+    return [np.array(shapely.box(*box).exterior.coords)[:-1]]
 
 
 def _held(mask: Mask, points: Points) -> int:

@@ -1,6 +1,7 @@
 """All that a person has said in a results folder, and learning from it."""
 
 from collections.abc import Mapping
+from itertools import groupby
 
 from toonfit.base.errors import ToonfitError
 from toonfit.io.files import digest_of
@@ -9,10 +10,11 @@ from toonfit.io.listing import PhotoList, find_photos, sample
 from toonfit.landmarks.model import Model
 from toonfit.pipeline.drawing_edits import DrawingEdit, Drawings, RenamePoint, choices_in, difference
 from toonfit.pipeline.learner import Learner
+from toonfit.pipeline.objects import Outlines
 from toonfit.pipeline.photo_examples import under_review
 from toonfit.pipeline.pool import MAX_ADVISED
 from toonfit.progress import Note
-from toonfit.store.advice import Advice
+from toonfit.store.advice import Advice, Outline
 from toonfit.store.catalogue import Catalogue, UnknownError
 from toonfit.store.checksums import read_checksums
 from toonfit.store.corrections import CORRECTIONS_FILE, PLACED, Corrections, Reviewed
@@ -89,10 +91,15 @@ class Feedback:
             name: one.content for name, one in inventory.identities.items() if name not in inventory.unreachable
         }
         names = {content: name for name, content in reversed(contents.items())}  # the first of any copies
-        corrections = Corrections(Results(inventory.folder, self._results.manifest, photos.root), {model.label: model})
+        results = Results(inventory.folder, self._results.manifest, photos.root)
+        corrections = Corrections(results, {**self.models, model.label: model})
         saved = {content: corrections.saved(names.get(content, ""), content) for content in corrections.contents()}
-        judged = {names[content]: one for content, one in saved.items() if one.verdict and content in names}
-        advice = _sampled_verdicts(judged, seed)
+        said = {content: _as_advice(one, model.label) for content, one in saved.items()}
+        judged = {
+            names[content]: one for content, one in saved.items() if model.label in one.judged and content in names
+        }
+        useful = {name: one for name in judged if (one := said[contents[name]])}
+        advice = _sampled(useful, judged, model.label, seed)
         reviewed = set(advice)
 
         annotations = (
@@ -104,29 +111,44 @@ class Feedback:
         advice |= {name: others[name] for name in sample(others.keys() - judged, MAX_ADVISED - len(advice), seed)}
 
         # Phase II must not choose by score a photo that is known to be wrong, or a copy of an advised one.
-        wrong = {name for name, one in judged.items() if one.verdict != "accepted"}
+        wrong = {name for name, one in judged.items() if one.verdict != "accepted" or one.dismissed}
         wrong |= {name for name, one in others.items() if not one.present and name not in judged}
         barred = {contents[name] for name in (*wrong, *advice)}
         pool = [name for name, content in contents.items() if name in advice or content not in barred]
-        withdrawn = {content for content, one in saved.items() if not one.verdict}
-        model = under_review(model, {*judged, *(contents[name] for name in judged)}, withdrawn)
+        model = under_review(model, {*judged, *(contents[name] for name in judged)}, said)
         automatic = self._provenance.run.automatic and model.automatic
         return learner.from_photos(model, named(PhotoList(photos.root, pool), find_photos), advice, automatic, reviewed)
 
 
-def _sampled_verdicts(judged: Mapping[str, Reviewed], seed: int) -> dict[str, Advice]:
-    """Turn as many verdicts into advice as phase II takes: corrections first, and up to a third absent."""
-    corrected, accepted, absent = (
-        sample((name for name, one in judged.items() if one.verdict == verdict), MAX_ADVISED, seed)
-        for verdict in ("corrected", "accepted", "absent")
+def _sampled(advice: Mapping[str, Advice], judged: Mapping[str, Reviewed], label: str, seed: int) -> dict[str, Advice]:
+    """Keep as much advice as phase II takes: corrections first, and up to a third on photos without the object."""
+
+    def rank(name: str) -> tuple[bool, ...]:
+        dismissed = any(one.label == label for one in judged[name].dismissed)
+        return not dismissed, judged[name].verdict == "accepted", not advice[name].present
+
+    ranked = [name for _, own in groupby(sorted(advice, key=rank), rank) for name in sample(own, MAX_ADVISED, seed)]
+    present, others = ([name for name in ranked if bool(advice[name].present) == wanted] for wanted in (True, False))
+    present = present[: MAX_ADVISED - min(len(others), MAX_ADVISED // 3)]
+    return {name: advice[name] for name in [*present, *others][:MAX_ADVISED]}
+
+
+def _as_advice(saved: Reviewed, label: str) -> Advice | None:
+    """What a photo's verdict says of one class, if anything.
+
+    Its mistakes are the objects that were dismissed, and those verified as another class. The class is absent only
+    where the person said so: one who confirms a cow may not have looked for dogs.
+    """
+    if label not in saved.judged:
+        return None
+    own = sorted(
+        (one for one in saved.result.instances if one.label == label), key=lambda one: -one.box[2] * one.box[3]
     )
-    present = [*corrected, *accepted][: MAX_ADVISED - min(len(absent), MAX_ADVISED // 3)]
-    return {name: _as_advice(judged[name]) for name in [*present, *absent][:MAX_ADVISED]}
-
-
-def _as_advice(saved: Reviewed) -> Advice:
-    one = max(saved.result.instances, key=lambda one: one.box[2] * one.box[3], default=None)
-    if one is None:
-        return Advice(present=False)
-    placed = {mark.name: (mark.x, mark.y) for mark in one.landmarks if mark.confidence == PLACED}
-    return Advice(True, one.outline, placed)
+    wrong: list[Outline] = [one.outline for one in saved.dismissed if one.label == label]
+    wrong += Outlines(wrong).apart([one.outline for one in saved.result.instances if one.label != label])
+    mistakes = Outlines([one.outline for one in own]).apart(wrong)
+    if not own:
+        absent = saved.verdict == "absent"
+        return Advice(False if absent else None, mistakes=mistakes) if absent or mistakes else None
+    placed = [{mark.name: (mark.x, mark.y) for mark in one.landmarks if mark.confidence == PLACED} for one in own]
+    return Advice(True, own[0].outline, placed[0], [one.outline for one in own[1:]], mistakes, placed[1:])

@@ -20,13 +20,14 @@ from toonfit.io.paths import StrPath
 from toonfit.landmarks.build import build_model
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.keypoints.frames import KeypointSample
-from toonfit.landmarks.model import Freedom, Model
+from toonfit.landmarks.model import Freedom, Model, NegativeExample
 from toonfit.landmarks.shape.inheritance import with_landmarks_of
 from toonfit.landmarks.shape.named_points import Marks
 from toonfit.parallel import workers
 from toonfit.pipeline import photo_examples
 from toonfit.pipeline.examples import Annotations, read_examples
-from toonfit.pipeline.pool import read_pool
+from toonfit.pipeline.negatives import negatives_after, scenes_of, stored_negatives, with_negatives
+from toonfit.pipeline.pool import MAX_ADVISED, read_pool
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Progress, tracked
 from toonfit.store.advice import Advice
@@ -68,24 +69,33 @@ class Learner:
         return model
 
     def from_photos(
-        self, model: Model, photos: Named, advice: Mapping[str, Advice], automatic: bool, reviewed: Collection[str] = ()
+        self,
+        model: Model,
+        photos: Named,
+        advice: Mapping[str, Advice],
+        automatic: bool,
+        reviewed: Collection[str] = (),
+        given: Sequence[NegativeExample] = (),
     ) -> Model:
-        """Phase II, on top of the photos that the model already holds.
+        """Phase II, on top of the photos and negatives that the model already holds, and the `given` negatives.
 
         With `automatic`, it also chooses photos that have no advice. `reviewed` names those advised in review.
         """
+        learned = _ids(one for one in model.negatives if one.used or one.reviewed)
+        model = with_negatives(model, given)
         pool = read_pool(photos, advice, self.extractor, self.resources.seed, self.map_fn, self.resources.notify)
         pool = photo_examples.without_known(pool, model)
         earlier = photo_examples.still_counting(model, pool)
-        negatives = photo_examples.negatives_after(model, pool, reviewed)
-        stored, absent = photo_examples.stored_negatives(negatives, pool, self.extractor)
-        plan = Plan(max(Plan().photos, sum(hint.present for hint in pool.hints.values())), automatic=automatic)
+        negatives = negatives_after(model, pool, reviewed)
+        stored, against = stored_negatives(negatives, pool, self.extractor)
+        verified = sum(1 + len(hint.others) for hint in pool.hints.values() if hint.present)
+        plan = Plan(max(Plan().photos, min(verified, MAX_ADVISED)), automatic=automatic)
         map_fn, scenes = self._watched(f"Learning {model.label} from photos"), [*stored, *pool.scenes]
-        improved = retrain(model, scenes, hints=pool.hints | absent, plan=plan, earlier=earlier, map_fn=map_fn)
+        improved = retrain(model, scenes, hints=pool.hints | against, plan=plan, earlier=earlier, map_fn=map_fn)
         if improved.examples is model.examples:
-            tried = sum(pool.hints[name].present if name in pool.hints else automatic for name in pool.origins)
-            more_negatives = not {one.content for one in negatives} <= {one.content for one in model.negatives}
-            return self.finished(self._without_new_photos(replace(model, negatives=negatives), tried, more_negatives))
+            tried = sum(bool(pool.hints[name].present) if name in pool.hints else automatic for name in pool.origins)
+            now, improved = _ids(one for one in negatives if one.used), replace(improved, negatives=negatives)
+            return self.finished(self._without_new_photos(improved, tried, now != learned))
         chosen = improved.photos[len(earlier) :]
         added = [photo_examples.described(one, model, pool, reviewed) for one in chosen]
         examples = (*improved.drawings, *earlier, *added, *photo_examples.overridden(model))
@@ -111,8 +121,8 @@ class Learner:
         )
         photos = [with_landmarks_of(one, like, model) for one in like.photos if model.numbering == like.numbering]
         if used := [one for one in photos if one.used]:
-            negatives = photo_examples.scenes_of(like.negatives, self.extractor)
-            model = refit(model, used, negatives, self.extractor, map_fn)
+            scenes, hints = scenes_of(like.negatives, self.extractor)
+            model = refit(model, used, [scene for scene in scenes if hints[scene.name].absent], self.extractor, map_fn)
         return replace(model, examples=(*model.drawings, *photos), negatives=like.negatives, automatic=like.automatic)
 
     def carried_over(self, model: Model) -> Model:
@@ -129,13 +139,13 @@ class Learner:
         unused = (with_landmarks_of(one, model, new) for one in model.drawings if not one.used)
         return self.finished(replace(new, examples=(*new.drawings, *unused, *new.photos)))
 
-    def _without_new_photos(self, model: Model, tried: int, more_negatives: bool) -> Model:
-        """Finish a phase II that chose no photo. It must still learn new negatives and drop withdrawn photos."""
+    def _without_new_photos(self, model: Model, tried: int, other_negatives: bool) -> Model:
+        """Finish a phase II that chose no photo. It must still learn other negatives and drop withdrawn photos."""
         kept = photo_examples.not_withdrawn(model)
-        if len(kept) < len(model.photos) or (kept and more_negatives):
+        if len(kept) < len(model.photos) or (kept and other_negatives):
             examples = (*model.drawings, *kept, *photo_examples.overridden(model))
             return self._from_stored_examples(replace(model, examples=examples))
-        if tried or not kept:
+        if tried or not (kept or other_negatives):
             text = f"None of the {tried} photos tried shows {model.label}, so they left its model unchanged."
             self.resources.notify(Note(text))
         return model
@@ -156,6 +166,10 @@ def extractor_for(kind: FeatureKind, weights: StrPath | None) -> Extractor:
     if kind not in ("deep", "classic"):
         raise ToonfitError(f"features must be deep or classic, not {kind!r}.")
     return memoized(open_extractor(kind, None if weights is None else path_argument(weights, "weights")))
+
+
+def _ids(negatives: Iterable[NegativeExample]) -> set[tuple[str, bytes]]:
+    return {(one.content, b"".join(ring.tobytes() for ring in one.outline)) for one in negatives}
 
 
 def _error_report(label: str, errors: Mapping[str, Floats]) -> str:

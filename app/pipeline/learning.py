@@ -15,6 +15,7 @@ from toonfit.io.paths import StrPath, as_text
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.pipeline.annotations import Teaching
 from toonfit.pipeline.learner import open_learner
+from toonfit.pipeline.negatives import read_negatives
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, counted, log_note, silent
 from toonfit.store.model_file import MODEL_FILE, ModelSource, as_model, count_photos, save_model, without_photos
@@ -32,6 +33,7 @@ def learn(
     mirror: bool = True,
     accepted: StrPath | Sequence[str] | None = None,
     outlines: StrPath | None = None,
+    negatives: Sources | None = None,
     start: ModelSource | None = None,
     strip_photos: bool = False,
     weights: StrPath | None = None,
@@ -65,6 +67,8 @@ def learn(
         The photos to learn from, by name. No others are chosen.
     outlines : path, optional
         True outlines or boxes of some examples or photos, in any format that `evaluate` reads.
+    negatives : path, array, or a list or dict of them, optional
+        Photos of what the object is not, such as its look-alikes. The model keeps small copies.
     start : Model or path, optional
         A model to go on from. The photos that it learned from still count, unless a new `name` and `photos` make it
         a model of another class.
@@ -109,12 +113,15 @@ def learn(
         Resources(weights, seed, jobs, None, progress, notify),
         None if start is None else as_model(start),
     )
-    sheets = named({} if drawings is None else drawings, find_drawings, photos, notify)
+    sheets = named(
+        {} if drawings is None else drawings, find_drawings, [*paths_in(photos), *paths_in(negatives)], notify
+    )
     pool = named({} if photos is None else photos, find_photos, drawings, notify)
     label = label_for(name, model, drawings, sheets)
     points = {} if landmarks is None else read_marks(landmarks, sheets, notify, label)
     kind = features or (model.features.kind if model else "deep")
     marked, advice = Teaching(points, outlines, accepted, kind, resources).read(label, sheets, pool)
+    against = () if negatives is None else read_negatives(named(negatives, find_photos, drawings, notify), resources)
     freedom = model.freedom if model else Freedom()
     freedom = Freedom(turns=freedom.turns and not upright, mirrors=freedom.mirrors and bool(mirror))
 
@@ -124,8 +131,9 @@ def learn(
         else:
             model = _for_another_class(model, label, notify) if photos is not None and label != model.label else model
             model = learner.carried_over(replace(model, label=label, freedom=freedom))
-        if photos is not None:
-            model = learner.from_photos(model, pool, advice, accepted is None and _may_choose(model, pool, notify))
+        if photos is not None or against:
+            automatic = accepted is None and _may_choose(model, pool, notify)
+            model = learner.from_photos(model, pool, advice, automatic, (), against)
             model = replace(model, automatic=model.automatic and accepted is None)
         elif drawings is not None:
             model = learner.finished(model)

@@ -1,36 +1,30 @@
 """The photos that a model keeps between rounds of learning: which go on counting, and which a later word replaces."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
-import cv2
-import numpy as np
-
-from toonfit.base.geometry import compose, scaling
-from toonfit.features.maps import Extractor
-from toonfit.inference.scene import Scene
-from toonfit.landmarks.figure import FIGURE_SIDE
+from toonfit.base.arrays import Points
+from toonfit.base.geometry import compose, scaling, transform
 from toonfit.landmarks.model import Example, Model, NegativeExample
+from toonfit.pipeline.objects import Outlines
 from toonfit.pipeline.pool import Pool
+from toonfit.store.advice import Advice
 from toonfit.transfer.hints import Hint
-from toonfit.transfer.relearning import MOST_VIEWS
 
-MOST_UNVERIFIED = 30  # earlier photos that nobody verified: three rounds' worth, which bounds the time of learning
-
-_Kept = TypeVar("_Kept", Example, NegativeExample)
+MOST_UNVERIFIED = 30  # earlier examples that nobody verified: three rounds' worth, which bounds the time of learning
 
 
 def without_known(pool: Pool, model: Model) -> Pool:
     """Leave out the photos on which the model holds a person's word, unless their hints say something new."""
     verified = {one.figure.content for one in model.photos if one.used and one.verified}
-    absent = {one.content for one in model.negatives if one.used}
+    negative = {one.content for one in model.negatives if one.used}
 
     def is_news(name: str) -> bool:
         content, hint = pool.origins[name].content, pool.hints.get(name)
         if hint is None:
-            return content not in verified | absent
-        return not (content in verified and hint.present and hint.mask is None and not hint.landmarks)
+            return content not in verified | negative
+        outlined = hint.mask is not None or hint.landmarks or hint.others or hint.mistakes
+        return bool(outlined) or not (content in verified and hint.present)
 
     scenes = [scene for scene in pool.scenes if is_news(scene.name)]
     names = [scene.name for scene in scenes]
@@ -43,8 +37,8 @@ def still_counting(model: Model, pool: Pool) -> list[Example]:
     contents = {origin.content for origin in pool.origins.values()}
     kept = [
         one
-        for one in model.photos
-        if one.used and not (one.figure.content in contents if one.figure.content else one.figure.name in pool.origins)
+        for one in not_withdrawn(model)
+        if not (one.figure.content in contents if one.figure.content else one.figure.name in pool.origins)
     ]
     unverified = sorted((one for one in kept if not one.verified), key=lambda one: -one.score)
     return [one for one in kept if one.verified] + unverified[:MOST_UNVERIFIED]
@@ -56,58 +50,52 @@ def overridden(model: Model) -> list[Example]:
 
 
 def not_withdrawn(model: Model) -> list[Example]:
-    absent = {one.content for one in model.negatives if one.used}
+    absent = {one.content for one in model.negatives if one.used and not one.outline}
     return [one for one in model.photos if one.used and one.figure.content not in absent]
 
 
-def under_review(model: Model, judged: Collection[str], withdrawn: Collection[str]) -> Model:
-    """Stop using what the model holds of the `judged` photos, and what review once said of the `withdrawn` ones.
+def under_review(model: Model, judged: Collection[str], said: Mapping[str, Advice | None]) -> Model:
+    """Stop using what the model holds of the `judged` photos, which are read anew, and what review has taken back.
 
-    Both hold content ids. `judged` holds names too, by which the examples of version 1 are known.
+    `judged` holds content ids, and names too, by which the examples of version 1 are known. `said` is what review
+    says now of each photo that it ever spoke of, by content id, also where the photo is gone.
     """
 
-    def flagged(one: _Kept, content: str) -> _Kept:
-        return replace(one, used=content not in judged and not (one.reviewed and content in withdrawn))
+    def example(one: Example) -> Example:
+        figure = one.figure
+        used = (content := figure.content or figure.name) not in judged
+        if used and one.reviewed and content in said:
+            now, ring = said[content], transform(figure.to_source, figure.outline)
+            used = bool(now and now.present and Outlines([now.outline, *now.others]).match([ring]) is not None)
+        return replace(one, used=used)
 
-    photos = (flagged(one, one.figure.content or one.figure.name) for one in model.photos)
-    negatives = (flagged(one, one.content) for one in model.negatives)
-    kept = tuple(one for one in negatives if one.used or not one.reviewed)
-    return replace(model, examples=(*model.drawings, *photos), negatives=kept)
+    def negative(one: NegativeExample) -> NegativeExample:
+        used = one.content not in judged
+        if used and one.reviewed and one.content in said:
+            now, rings = said[one.content], [transform(one.to_source, ring) for ring in one.outline]
+            used = bool(now and (Outlines(now.mistakes).match(rings) is not None if rings else now.present is False))
+        return replace(one, used=used)
+
+    examples = (*model.drawings, *map(example, model.photos))
+    return replace(model, examples=examples, negatives=tuple(map(negative, model.negatives)))
 
 
 def described(example: Example, model: Model, pool: Pool, reviewed: Collection[str]) -> Example:
-    """Complete a new example with its photo's content id, its transform to the file, and what was said of it."""
+    """Complete a new example with its photo's content id, its transform to the file, and what was said of its object.
+
+    A photo may give several examples. In one with outlines, only those that match an outline are verified.
+    """
     figure = example.figure
     origin, hint = pool.origins[figure.name], pool.hints.get(figure.name)
+    placed = _placed_on([transform(figure.to_source, figure.outline)], hint) if hint and hint.present else None
     figure = replace(figure, content=origin.content, to_source=compose(scaling(*origin.scale), figure.to_source))
-    marked = tuple(name for name in hint.landmarks if name in model.names) if hint else ()
-    return replace(example, figure=figure, marked=marked, verified=bool(hint), reviewed=figure.name in reviewed)
+    marked, verified = tuple(name for name in placed or () if name in model.names), placed is not None
+    return replace(example, figure=figure, marked=marked, verified=verified, reviewed=figure.name in reviewed)
 
 
-def negatives_after(model: Model, pool: Pool, reviewed: Collection[str]) -> tuple[NegativeExample, ...]:
-    """The pool's photos that are said not to show the object, and the model's own that the pool does not replace."""
-    contents = {origin.content for origin in pool.origins.values()}
-    absent = (scene for scene in pool.scenes if not pool.hints.get(scene.name, Hint()).present)
-    new = (_negative(scene, pool.origins[scene.name].content, scene.name in reviewed) for scene in absent)
-    return (*new, *(one for one in model.negatives if not (one.used and one.content in contents)))
-
-
-def stored_negatives(
-    negatives: Iterable[NegativeExample], pool: Pool, extractor: Extractor
-) -> tuple[list[Scene], dict[str, Hint]]:
-    """Scenes and hints for the negatives that are not in the pool."""
-    contents = {origin.content for origin in pool.origins.values()}
-    scenes = scenes_of([one for one in negatives if one.content not in contents], extractor)
-    return scenes, {scene.name: Hint(present=False) for scene in scenes}
-
-
-def scenes_of(negatives: Sequence[NegativeExample], extractor: Extractor) -> list[Scene]:
-    """As many scenes as phase II takes, named by content so that none has the name of a photo."""
-    return [Scene(one.content, one.image, extractor) for one in negatives if one.used][:MOST_VIEWS]
-
-
-def _negative(scene: Scene, content: str, reviewed: bool) -> NegativeExample:
-    zoom = min(FIGURE_SIDE / max(scene.image.shape), 1)
-    size = [max(round(side * zoom), 1) for side in scene.image.shape[1::-1]]
-    image = np.asarray(cv2.resize(scene.image, size, interpolation=cv2.INTER_AREA), np.uint8)
-    return NegativeExample(scene.name, content, image, reviewed=reviewed)
+def _placed_on(outline: Sequence[Points], hint: Hint) -> Collection[str] | None:
+    """The landmarks that a person placed on an object, or None if the object is not one that they verified."""
+    instances = hint.instances()
+    if (index := Outlines([rings for rings, _ in instances]).match(outline)) is not None:
+        return instances[index][1]
+    return hint.landmarks if hint.mask is None else None

@@ -125,7 +125,8 @@ def _advised(
             if image in catalogue.verdicts:
                 notify(Note(f"{image} has a verdict from the review page, which counts in place of the advice."))
         new = annotate(own, photos)
-        if unknown := {name for one in new for name in one.advice.landmarks} - set(catalogue.models[label].names):
+        marks = (placed for one in new for placed in (one.advice.landmarks, *one.advice.other_landmarks))
+        if unknown := {name for placed in marks for name in placed} - set(catalogue.models[label].names):
             raise ToonfitError(f"The model {label} has no landmark {min(unknown)!r}.")
         contents = {one.content for one in new}
         by_label[label] = [*(one for one in by_label.get(label, ()) if one.content not in contents), *new]

@@ -21,7 +21,7 @@ from toonfit.io.listing import PhotoList, find_drawings, find_photos
 from toonfit.io.paths import StrPath, path_of
 from toonfit.io.staging import held_folder
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.model import Freedom, Model
+from toonfit.landmarks.model import Freedom, Model, NegativeExample
 from toonfit.pipeline.annotations import Teaching
 from toonfit.pipeline.examples import Annotations
 from toonfit.pipeline.feedback import Feedback
@@ -29,6 +29,7 @@ from toonfit.pipeline.learner import Learner, open_learner
 from toonfit.pipeline.learning import as_label
 from toonfit.pipeline.localizing import inventory_of, list_inputs, write_results
 from toonfit.pipeline.locator import Locator, search_settings
+from toonfit.pipeline.negatives import read_negatives, with_negatives
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, log_note, silent
 from toonfit.store.edits import DrawingEdits, drawing_ids
@@ -50,6 +51,7 @@ def run(
     mirror: bool = True,
     accepted: StrPath | Sequence[str] | None = None,
     outlines: StrPath | None = None,
+    negatives: StrPath | Iterable[StrPath] | None = None,
     relearn: bool = False,
     min_score: float = DEFAULT_MIN_SCORE,
     max_instances: int | None = None,
@@ -76,8 +78,8 @@ def run(
         The results folder: new, empty, or from an earlier run.
     name : str, optional
         The label. With it, all the drawings are of one class.
-    landmarks, features, upright, mirror, accepted, outlines, seed
-        As for `learn`. `accepted` cannot be used with several classes.
+    landmarks, features, upright, mirror, accepted, outlines, negatives, seed
+        As for `learn`. `accepted` cannot be used with several classes, and `negatives` show none of them.
     relearn : bool
         Learn again in any case, from these photos and from all that was said in review.
     min_score, max_instances, fast, weights, jobs, scheduler, progress, notify
@@ -104,7 +106,9 @@ def run(
     settings, drawings = search_settings(min_score, max_instances, fast), path_argument(drawings, "drawings")
     check_output_folder(output, RESULTS_KIND)
     listed, inputs = list_inputs(photos, [drawings, output], notify)
-    sheets = find_drawings(drawings, exclude=[listed.root, output], notify=notify)
+    unwanted, apart = (None, []) if negatives is None else list_inputs(negatives, [drawings, output], notify)
+    sheets = find_drawings(drawings, exclude=[listed.root, output, *apart], notify=notify)
+    against = read_negatives(named(unwanted, find_photos), resources) if unwanted else ()
     classes = _classes(drawings, sheets, name, notify)
     if len(classes) > 1 and accepted is not None:
         raise ToonfitError(f"{drawings} has {len(classes)} classes, and a list of accepted photos is for one.")
@@ -117,7 +121,9 @@ def run(
             "", {label: annotate(advice, listed) for label, (_, advice) in said.items()}, accepted is None
         )
         marked = {label: own for label, (own, _) in said.items()}
-        request = _Request(classes, points, marked, features, Freedom(not upright, bool(mirror)), listed, asked)
+        request = _Request(
+            classes, points, marked, features, Freedom(not upright, bool(mirror)), listed, asked, against
+        )
 
         models, provenance = _held_in(folder)
         kept = not relearn and models and provenance.run.digest == request.digest(resources.seed)
@@ -142,6 +148,7 @@ class _Request:
     freedom: Freedom
     photos: PhotoList
     asked: RunInputs
+    negatives: Sequence[NegativeExample]
 
     def digest(self, seed: int) -> str:
         """Hash all that decides the models, except the unlabelled photos."""
@@ -156,7 +163,8 @@ class _Request:
         }
         counts = [len(own) for own in self.classes.values()]
         shapes = [(own.outlines, own.boxes) for own in self.marked.values()]
-        parts = drawings, counts, points, shapes, self.features, self.freedom, advice, self.asked.automatic, seed
+        said = points, shapes, advice, sorted(one.content for one in self.negatives)
+        parts = drawings, counts, said, self.features, self.freedom, self.asked.automatic, seed
         return hashlib.sha256(msgspec.json.encode(parts, enc_hook=lambda array: array.tolist())).hexdigest()
 
 
@@ -190,7 +198,9 @@ def _learn(
     present = {identity.content for name, identity in inventory.identities.items() if name not in inventory.unreachable}
     like = {label: _to_inherit(model, present if reviewed else None) for label, model in before.items()}
     drawn = {
-        label: learner.from_drawings(label, own, request.points, request.freedom, like.get(label))
+        label: with_negatives(
+            learner.from_drawings(label, own, request.points, request.freedom, like.get(label)), request.negatives
+        )
         for label, own in figures.items()
     }
     asked = msgspec.structs.replace(request.asked, digest=request.digest(learner.resources.seed))

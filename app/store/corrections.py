@@ -33,6 +33,7 @@ class Reviewed(NamedTuple):
     verdict: Verdict | None = None
     judged: frozenset[str] = frozenset()  # the labels that the verdict is on: not those of models added since
     outdated: bool = False  # it has a correction that does not apply, as the photo or the model is another now
+    dismissed: Sequence[InstanceResult] = ()  # what was deleted, relabelled or rejected, under its old label
 
     def numbered(self) -> Iterator[tuple[int, InstanceResult]]:
         """Each object with its number. Every table, export and file name numbers objects this way."""
@@ -74,7 +75,9 @@ class Corrections:
         hidden = [(at, mark.name) for at, one in enumerate(kept) for mark in one.landmarks if mark.confidence == HIDDEN]
         stored = [stored_instance(replace(one, box=box_of(one.outline))) for one in _flagged(kept, hidden, 0)]
         layouts = {label: model.numbering for label, model in self.models.items()}
-        self._put(seen, StoredCorrection(verdict, seen.width, seen.height, stored, layouts, hidden=hidden))
+        dismissed = [stored_instance(replace(one, landmarks=[])) for one in self._dismissed(seen, kept)]
+        size = seen.width, seen.height
+        self._put(seen, StoredCorrection(verdict, *size, stored, layouts, hidden=hidden, dismissed=dismissed))
 
     def clear(self, seen: PhotoResult) -> None:
         """Leave the photo to the model again."""
@@ -163,6 +166,13 @@ class Corrections:
             raise ToonfitError(f"Cannot read {self.results.photo_path(seen.image)}, so nothing was saved.")
         self._journal.put(seen.image, correction, content)
 
+    def _dismissed(self, seen: PhotoResult, kept: Sequence[InstanceResult]) -> list[InstanceResult]:
+        """The objects that a person was shown and has not kept. They are saved, since later results may lack them."""
+        before, unchanged = self._corrected(seen), {(one.label, one.box) for one in kept}
+        shown = {(one.label, one.box): one for one in (*before.dismissed, *(before.result.instances or seen.instances))}
+        gone = (one for key, one in shown.items() if key not in unchanged)
+        return [one for one in gone if not same_object(one.box, [own for own in kept if own.label == one.label])]
+
     def _corrected(self, result: PhotoResult) -> Reviewed:
         key = self.key_of(result)
         correction = self._journal.get(key)
@@ -184,7 +194,10 @@ class Corrections:
         ]
         judged = frozenset(labels.values())
         unjudged = [one for one in result.instances if one.label not in judged]
-        return Reviewed(replace(result, instances=theirs + unjudged), correction.verdict, judged)
+        gone = [
+            replace(instance_from(one), label=labels[one.label]) for one in correction.dismissed if one.label in labels
+        ]
+        return Reviewed(replace(result, instances=theirs + unjudged), correction.verdict, judged, dismissed=gone)
 
     def _current_labels(self, correction: StoredCorrection) -> dict[str, str]:
         """Map the labels that were judged to today's. A renamed model is known by its landmarks' numbering."""

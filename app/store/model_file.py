@@ -83,11 +83,12 @@ def load_model(path: StrPath) -> Model:
 
 def count_photos(model: Model) -> int:
     """Count the photos whose pixels the model holds."""
-    return sum(not example.figure.drawn for example in model.examples) + len(model.negatives)
+    figures = (example.figure for example in model.examples if not example.figure.drawn)
+    return len({one.content or one.name for one in figures} | {one.content for one in model.negatives})
 
 
 def without_photos(model: Model) -> Model:
-    """Remove the photos of phase II, and reduce any photo among the drawings to a nameless silhouette."""
+    """Remove the negatives and phase II's photos, and reduce a photo among the drawings to a nameless silhouette."""
 
     def hidden(number: int, example: Example) -> Example:
         figure = example.figure
@@ -124,7 +125,13 @@ def _check(model: Model) -> None:
         and presence.weights.shape == (3,),
         "a drawing": any(example.used for example in model.drawings),
         "an order of the named points": sorted(model.named_order) == sorted(compress(model.names, model.named)),
-        "whole negatives": all(one.image.shape[2:] == (3,) and one.image.size for one in model.negatives),
+        "whole negatives": all(
+            one.image.shape[2:] == (3,)
+            and one.image.size
+            and one.to_source.shape == (2, 3)
+            and all(ring.shape[1:] == (2,) and len(ring) >= 3 for ring in one.outline)
+            for one in model.negatives
+        ),
         "whole examples": all(
             example.figure.image.shape == (*example.figure.mask.shape, 3)
             and example.figure.outline.shape[1:] == (2,)

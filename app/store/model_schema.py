@@ -55,6 +55,8 @@ class StoredNegative(Struct):
     name: str
     content: str
     image: Pixels
+    to_source: Affine
+    outline: tuple[Points, ...]
     used: bool
     reviewed: bool
 
@@ -156,7 +158,10 @@ def to_stored(model: Model) -> StoredModel:
         ),
         layout=model.layout,
         named_order=model.named_order,
-        negatives=tuple(StoredNegative(n.name, n.content, n.image, n.used, n.reviewed) for n in model.negatives),
+        negatives=tuple(
+            StoredNegative(n.name, n.content, n.image, n.to_source, n.outline, n.used, n.reviewed)
+            for n in model.negatives
+        ),
         automatic=model.automatic,
         photos_removed=model.photos_removed,
         keypoints=None if model.keypoints is None else _stored_keypoints(model.keypoints),
@@ -185,7 +190,10 @@ def from_stored(stored: StoredModel) -> Model:
         presence=Presence(presence.look, presence.afar, presence.weights, presence.midpoint, presence.fit),
         layout=_layout_of_version_1(stored) if stored.layout is None else stored.layout,
         named_order=named if stored.named_order is None else stored.named_order,
-        negatives=tuple(NegativeExample(n.name, n.content, n.image, n.used, n.reviewed) for n in stored.negatives),
+        negatives=tuple(
+            NegativeExample(n.name, n.content, n.image, n.to_source, n.outline, n.used, n.reviewed)
+            for n in stored.negatives
+        ),
         automatic=stored.automatic,
         photos_removed=stored.photos_removed,
         keypoints=None if stored.keypoints is None else _keypoints(stored.keypoints),

@@ -34,6 +34,7 @@ class StoredCorrection(Struct, omit_defaults=True):
     layouts: dict[str, str]
     photo: StoredFingerprint | None = None  # only in version 1, whose lines have no content id
     hidden: list[tuple[int, str]] = []  # an instance's index, and a landmark that cannot be seen on it
+    dismissed: list[StoredInstance] = []  # what was deleted, relabelled or rejected, under its old label
 
 
 class StoredChoices(Struct):
@@ -58,9 +59,12 @@ class StoredScaleBar(Struct):
 
 
 class StoredAdvice(Struct):
-    present: bool
+    present: bool | None
     outline: list[list[Point]]
     landmarks: dict[str, Point]
+    others: list[Annotated[list[Ring], Meta(min_length=1)]] = []
+    mistakes: list[Annotated[list[Ring], Meta(min_length=1)]] = []
+    other_landmarks: list[dict[str, Point]] = []
 
 
 class StoredAnnotation(Struct):

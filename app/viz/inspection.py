@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
-from toonfit.base.arrays import Points
+from toonfit.base.arrays import Affine, Pixels, Points
 from toonfit.base.geometry import transform
 from toonfit.features.maps import FeatureSpec
 from toonfit.io.paths import StrPath
-from toonfit.landmarks.model import Example, Model
+from toonfit.landmarks.model import Example, Model, NegativeExample
 from toonfit.store.model_file import ModelSource, as_model
 from toonfit.viz.overlay import landmark_colours
 from toonfit.viz.sheets import check_picture, new_figure, save_figure
@@ -45,6 +45,14 @@ class ExampleSummary(Struct, frozen=True):
     taken: str  # "drawing", or how the object was found in a photo: see `TAKEN`
 
 
+class NegativeSummary(Struct, frozen=True):
+    """A photo without the object or, with an outline in its file's pixels, one thing that is not the object."""
+
+    file: str
+    used: bool
+    outline: list[list[list[float]]]  # rings
+
+
 class LandmarkSummary(Struct, frozen=True):
     name: str
     on_contour: bool
@@ -63,6 +71,7 @@ class ModelSummary(Struct, frozen=True):
     landmarks: list[LandmarkSummary]
     drawings: list[ExampleSummary]  # the examples, photos among them
     photos: list[ExampleSummary]  # those that phase II chose
+    negatives: list[NegativeSummary]
 
 
 def inspect(model: ModelSource, output: StrPath | None = None) -> ModelSummary:
@@ -73,7 +82,7 @@ def inspect(model: ModelSource, output: StrPath | None = None) -> ModelSummary:
     model : Model or path
         The model, or its file.
     output : path, optional
-        A PNG to draw the mean shape, its modes, the drawings and the photos in.
+        A PNG to draw the mean shape, its modes, the drawings, the photos and the negatives in.
 
     Returns
     -------
@@ -107,15 +116,21 @@ def inspect(model: ModelSource, output: StrPath | None = None) -> ModelSummary:
         [LandmarkSummary(*landmark) for landmark in flags],
         [_summary(example) for example in model.drawings],
         [_summary(example) for example in model.photos],
+        [
+            NegativeSummary(one.name, one.used, [_in_source(one.to_source, ring) for ring in one.outline])
+            for one in model.negatives
+        ],
     )
+
+
+def _in_source(to_source: Affine, points: Points) -> list[list[float]]:
+    rounded: list[list[float]] = transform(to_source, points).astype(float).round(2).tolist()
+    return rounded
 
 
 def _summary(example: Example) -> ExampleSummary:
     figure = example.figure
-    outline, landmarks = (
-        transform(figure.to_source, points).astype(float).round(2).tolist()
-        for points in (figure.outline, example.landmarks)
-    )
+    outline, landmarks = (_in_source(figure.to_source, points) for points in (figure.outline, example.landmarks))
     used, mirrored, score = bool(example.used), bool(example.mirrored), round(float(example.score), 4)
     taken = "drawing" if figure.drawn else figure.taken or "chosen"
     return ExampleSummary(figure.name, used, figure.note, mirrored, score, [outline], landmarks, taken)
@@ -123,7 +138,11 @@ def _summary(example: Example) -> ExampleSummary:
 
 def _draw(model: Model, output: StrPath) -> None:
     check_picture(output)
-    parts = {"Examples": model.drawings, "Photos that phase II chose": model.photos}
+    parts: dict[str, Sequence[Example | NegativeExample]] = {
+        "Examples": model.drawings,
+        "Photos that phase II chose": model.photos,
+        "What it is not": model.negatives,
+    }
     parts = {title: examples for title, examples in parts.items() if examples}
     rows = [1, *(math.ceil(min(len(examples), MOST_PANELS) / COLUMNS) for examples in parts.values())]
     page = new_figure(3 * COLUMNS, 3 * sum(rows))
@@ -135,7 +154,10 @@ def _draw(model: Model, output: StrPath) -> None:
         shown = f" (the first {MOST_PANELS} of {len(examples)})" if len(examples) > MOST_PANELS else ""
         section.suptitle(title + shown, fontweight="bold")
         for axes, example in zip(section.subplots(count, COLUMNS, squeeze=False).flat, examples, strict=False):
-            _draw_example(axes, example, model)
+            if isinstance(example, Example):
+                _draw_example(axes, example, model)
+            else:
+                _draw_negative(axes, example)
     for axes in page.axes:
         axes.set_axis_off()
     save_figure(page, output)
@@ -158,16 +180,25 @@ def _draw_shape(panels: Sequence["Axes"], model: Model) -> None:
 
 def _draw_example(axes: "Axes", example: Example, model: Model) -> None:
     figure = example.figure
-    height, width = figure.mask.shape
-    axes.imshow(figure.image, extent=(0, width, height, 0))
-    axes.autoscale(False)
     _draw_ring(axes, figure.outline, "gold" if example.used else "red")
     if example.used:
         _draw_landmarks(axes, example.landmarks, model)
     remark = " (left out)" if not example.used else " (mirrored)" if example.mirrored else ""
-    name = figure.name if len(figure.name) <= 26 else f"…{figure.name[-25:]}"
     how = f"\n{TAKEN[figure.taken]}" if figure.taken else ""
-    axes.set_title(name + remark + how, fontsize=10, parse_math=False)
+    _draw_picture(axes, figure.image, figure.name, remark + how)
+
+
+def _draw_negative(axes: "Axes", negative: NegativeExample) -> None:
+    for ring in negative.outline:
+        _draw_ring(axes, ring, "red")
+    _draw_picture(axes, negative.image, negative.name, "" if negative.used else " (left out)")
+
+
+def _draw_picture(axes: "Axes", image: Pixels, name: str, remark: str) -> None:
+    height, width = image.shape[:2]
+    axes.imshow(image, extent=(0, width, height, 0))
+    axes.set(xlim=(0, width), ylim=(height, 0))
+    axes.set_title((name if len(name) <= 26 else f"…{name[-25:]}") + remark, fontsize=10, parse_math=False)
 
 
 def _draw_ring(axes: "Axes", ring: Points, colour: str) -> None:
