@@ -5,9 +5,13 @@ import functools
 import os
 import shutil
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
+
+KEPT_DAYS = 30  # since a file was last used. By then it is most likely an earlier release's, and can be built again
 
 
 @functools.cache
@@ -21,6 +25,19 @@ def cache_directory() -> Path:
         directory = Path(tempfile.mkdtemp(prefix="toonfit-"))
         atexit.register(_remove, directory, owner=os.getpid())
     return directory
+
+
+def mark_used(path: Path) -> None:
+    with suppress(OSError):
+        os.utime(path)
+
+
+def prune(directory: Path, pattern: str) -> None:
+    """Delete the matching files that have not been written or marked as used for `KEPT_DAYS`."""
+    for path in directory.glob(pattern):
+        with suppress(OSError):  # another process may be pruning too
+            if time.time() - path.stat().st_mtime > KEPT_DAYS * 24 * 3600:
+                path.unlink()
 
 
 def _remove(directory: Path, owner: int) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from toonfit.base.arrays import Floats
-from toonfit.base.cache import cache_directory
+from toonfit.base.cache import cache_directory, mark_used, prune
 from toonfit.features.weights import Checkpoint, load_tensors, local_file
 
 OPSET = 17
@@ -113,7 +113,10 @@ class Network:
             graph = Graph()
             content = graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
             self._session = open_session(content)
+            for pattern in ("*.onnx", "*.partial"):
+                prune(path.parent, pattern)
             _keep(path, content)
+        mark_used(path)
 
     def __call__(self, **inputs: NDArray[Any]) -> list[Floats]:
         outputs: list[Floats] = self._session.run(None, inputs)

@@ -12,6 +12,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageOps
 from scenery import damaged, fish_photo, python
+from scipy.ndimage import gaussian_filter
 
 from toonfit import ToonfitError
 from toonfit.io.images import read_drawing, read_photo
@@ -229,6 +230,20 @@ def test_channels_stored_as_pages_are_one_picture(tmp_path, options):
     )
     tifffile.imwrite(tmp_path / "a.tif", stack, photometric="minisblack", **options)
     assert difference(read_photo(tmp_path / "a.tif").pixels, RGB) < 1
+
+
+@pytest.mark.parametrize(
+    ("axes", "options"), [("ZYX", {"imagej": True}), ("ZYXS", {"imagej": True}), ("CZYX", {"ome": True})]
+)
+def test_a_z_stack_is_sharp_wherever_one_of_its_planes_is(tmp_path, axes, options):
+    sharp = np.random.default_rng(0).integers(0, 256, (24, 80, 3), np.uint8).repeat(2, 0).repeat(2, 1)
+    planes = np.stack([gaussian_filter(sharp, (4, 4, 0))] * 3)
+    planes[1, :, :80], planes[2, :, 80:] = sharp[:, :80], sharp[:, 80:]
+    stack = {"ZYX": planes[..., 0], "ZYXS": planes, "CZYX": np.moveaxis(planes, -1, 0)}[axes]
+    photometric = "rgb" if "S" in axes else "minisblack"
+    tifffile.imwrite(tmp_path / "a.tif", stack, photometric=photometric, metadata={"axes": axes}, **options)
+    right = read_photo(tmp_path / "a.tif").pixels == (sharp[..., :1] if axes == "ZYX" else sharp)
+    assert right[:, :72].all() and right[:, 88:].all()
 
 
 def test_channels_keep_the_colours_that_imagej_saved(tmp_path):

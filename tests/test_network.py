@@ -145,3 +145,14 @@ def test_kernels_are_cached_for_the_user_and_leave_numbas_settings_alone(tmp_pat
     runs = [run_python(code, XDG_CACHE_HOME=str(tmp_path), PYTHONPATH=str(tmp_path)) for _ in range(2)]
     assert runs == ["2 0 ''", "2 1 ''"]
     assert [path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nbi")] == ["toonfit"]
+
+
+def test_building_a_network_prunes_those_that_were_long_unused(folder, cache):
+    recovered_weight(folder)
+    [used] = cache.iterdir()
+    for path in (used, cache / "old.onnx", cache / "other.txt"):
+        path.touch()
+        os.utime(path, (0, 0))
+    recovered_weight(folder)
+    recovered_weight(folder, bias=1.0)
+    assert used.exists() and (cache / "other.txt").exists() and not (cache / "old.onnx").exists()

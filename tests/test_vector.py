@@ -122,10 +122,13 @@ def test_svgz_is_the_same_drawing_and_has_the_same_limit(tmp_path):
         read_drawing(tmp_path / "a.svgz")
 
 
-def test_a_pdf_is_its_first_page(tmp_path):
+def test_a_pdf_is_its_one_page(tmp_path):
     page = Image.new("RGB", (300, 200), "white")
     ImageDraw.Draw(page).rectangle((0, 0, 149, 199), "red")
     page.save(tmp_path / "a.pdf", save_all=True, append_images=[Image.new("RGB", (50, 50))])
+    with pytest.raises(ToonfitError, match="2 pages"):
+        read_drawing(tmp_path / "a.pdf")
+    page.save(tmp_path / "a.pdf")
     drawing = read_drawing(tmp_path / "a.pdf", 300)
     assert (drawing.width, drawing.height) == (300, 200)
     assert np.abs(drawing.pixels[..., :3].astype(int) - page).mean() < 3

@@ -2,14 +2,17 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any, TextIO
 
-from toonfit.progress import Note, Progress, silent
+from toonfit.progress import Note, Progress
 
 SOME_UNREADABLE = 3  # the exit status of a run that skipped inputs
+LOG_SECONDS = 30  # between lines of progress in a log: a short run writes none
 
 
 def say(message: str) -> None:
@@ -47,9 +50,9 @@ class Notes:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A `Progress` that shows a bar for each stage, if a person is watching."""
+    """A `Progress` that shows a bar for each stage if a person is watching, or else writes a line now and then."""
     if not sys.stderr.isatty():
-        yield silent
+        yield _progress_lines()
         return
     from rich import progress as rich
     from rich.console import Console
@@ -65,6 +68,18 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(tasks[stage], completed=done, total=total)
 
         yield show
+
+
+def _progress_lines() -> Progress:
+    start = last = time.monotonic()
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if (now := time.monotonic()) - last >= LOG_SECONDS:
+            last, count = now, f": {done:,} of {total:,}" if total else ""
+            warn(f"[{timedelta(seconds=round(now - start))}] {stage}{count}")
+
+    return show
 
 
 def _printable(text: str) -> str:

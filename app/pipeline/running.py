@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -32,6 +33,7 @@ from toonfit.pipeline.locator import Locator, search_settings
 from toonfit.pipeline.negatives import read_negatives, with_negatives
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, log_note, silent
+from toonfit.store.checkpoints import Checkpoints, clear_checkpoints
 from toonfit.store.edits import DrawingEdits, drawing_ids
 from toonfit.store.inventory import Inventory
 from toonfit.store.provenance import Provenance, Review, RunInputs, annotate, read_provenance
@@ -134,7 +136,9 @@ def run(
         else:
             with open_learner(features, resources) as learner:
                 models, provenance = _learn(request, models, provenance, inventory, learner, reviewed=reviewed)
-        return write_results(inventory, Locator.of(list(models.values()), settings, weights), provenance, resources)
+        results = write_results(inventory, Locator.of(list(models.values()), settings, weights), provenance, resources)
+        clear_checkpoints(folder)
+        return results
 
 
 @dataclass(frozen=True)
@@ -197,23 +201,27 @@ def _learn(
     before = _predecessors(figures, old)
     present = {identity.content for name, identity in inventory.identities.items() if name not in inventory.unreachable}
     like = {label: _to_inherit(model, present if reviewed else None) for label, model in before.items()}
-    drawn = {
-        label: with_negatives(
-            learner.from_drawings(label, own, request.points, request.freedom, like.get(label)), request.negatives
-        )
-        for label, own in figures.items()
-    }
     asked = msgspec.structs.replace(request.asked, digest=request.digest(learner.resources.seed))
+    earlier = inventory.earlier and inventory.earlier.manifest.checksums
+    saved = Checkpoints(inventory.folder, asked.digest, learner.extractor.spec, earlier, reviewed and sorted(present))
+
+    def from_drawings(label: str) -> list[Model]:
+        model = learner.from_drawings(label, figures[label], request.points, request.freedom, like.get(label))
+        return [with_negatives(model, request.negatives)]
+
+    def from_photos() -> list[Model]:
+        pool = named(request.photos, find_photos)
+        said = {label: {one.image: one.advice for one in own} for label, own in asked.annotations.items()}
+        return [learner.from_photos(model, pool, said[label], asked.automatic) for label, model in drawn.items()]
+
+    drawn = {label: saved.learned("drawings", [label], partial(from_drawings, label))[0] for label in figures}
     advice = provenance.advice | {new: provenance.advice.get(one.label, []) for new, one in before.items()}
     provenance = Provenance(asked, None, {label: own for label, own in advice.items() if own})
     if reviewed and inventory.earlier:
         feedback = Feedback(inventory.earlier, drawn, msgspec.structs.replace(provenance, review=Review()))
         models, provenance = feedback.learn(inventory, learner)
     else:
-        pool, models = named(request.photos, find_photos), []
-        for label, model in drawn.items():
-            own = {one.image: one.advice for one in asked.annotations[label]}
-            models.append(learner.from_photos(model, pool, own, asked.automatic))
+        models = list(saved.learned("photos", list(drawn), from_photos))
     return {model.label: dataclasses.replace(model, automatic=asked.automatic) for model in models}, provenance
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from toonfit.base.arrays import Floats, Pixels
-from toonfit.base.cache import cache_directory
+from toonfit.base.cache import cache_directory, mark_used, prune
 from toonfit.features import dinov2, network
 from toonfit.recognition.networks import convnets
 
@@ -24,6 +24,8 @@ class VectorCache:
 
     def __init__(self, revision: str) -> None:
         self.path = cache_directory() / f"vectors-{hashlib.sha256(revision.encode()).hexdigest()[:16]}.sqlite"
+        mark_used(self.path)
+        prune(self.path.parent, "vectors-*.sqlite")
         self._code = hashlib.sha256(b"".join(Path(inspect.getfile(module)).read_bytes() for module in _NUMERICS))
 
     def fetch(self, image: Pixels, compute: Callable[[], Floats]) -> Floats:

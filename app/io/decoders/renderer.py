@@ -13,10 +13,13 @@ _RECURSION_LIMIT = 5000
 
 
 def render_pdf(side: int) -> tuple[bytes, tuple[int, int]]:
-    """The first page on white paper as a PNG, and its size in points."""
+    """The only page on white paper as a PNG, and its size in points."""
     import pypdfium2
 
-    page = pypdfium2.PdfDocument(sys.stdin.buffer.read())[0]
+    document = pypdfium2.PdfDocument(sys.stdin.buffer.read())
+    if len(document) > 1:
+        raise ValueError(f"it has {len(document)} pages. Save each drawing as a file of its own")
+    page = document[0]
     width, height = page.get_size()
     png = io.BytesIO()
     page.render(scale=side / max(width, height)).to_pil().save(png, "PNG", compress_level=1)

@@ -1,4 +1,4 @@
-"""Decoding TIFF of any sample type, layout and compression, and merging microscope channels into one picture."""
+"""Decoding TIFF of any sample type, layout and compression, and merging microscope channels and planes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import cycle, islice
@@ -12,11 +12,13 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFrame,
 from toonfit.base.arrays import Pixels
 from toonfit.io.decoders.colour import changes_colours
 from toonfit.io.decoders.decoded import Decoded, Reserve, strips
+from toonfit.io.decoders.focus import focus_stacked
 from toonfit.io.decoders.raster import decode_file
 from toonfit.io.decoders.tones import to_8_bits
 
 MOST_UNNAMED_CHANNELS = 4  # more deep grey pages that do not say what they are, are a stack or a film
 MOST_CHANNELS = 64
+MOST_PLANES = 64  # of a Z-stack, evenly spaced: more are closer than the depth of field
 _FIRST_PAGES = 8  # previews come before the picture, but never more than a few
 _READ_BYTES = 1 << 24  # of compressed data in memory at a time
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
@@ -48,12 +50,13 @@ def decode_tiff(file: BinaryIO, reserve: Reserve) -> Decoded | None:
         if max(len(channels), page.samplesperpixel) > MOST_CHANNELS:
             raise ValueError(f"it is over the limit of {MOST_CHANNELS} channels")
         words = max(1, page.bitspersample // 16) * -(-page.samplesperpixel // 4)
+        words *= 4 if len(channels[0]) > 1 else 1  # focus stacking keeps maps of sharpness
         reserve(page.imagewidth * page.imagelength * page.imagedepth * words)
         profile = page.tags.valueof("InterColorProfile")
         if len(channels) > 1:
-            image = _composite((_samples(channel, page) for channel in channels), _lookup_tables(tiff))
+            image = _composite((_fused(planes, page) for planes in channels), _lookup_tables(tiff))
         else:
-            image = _image(page, profile)
+            image = _image(page, _fused(channels[0], page), profile)
         return Decoded(image, page.tags.valueof("Orientation"), profile)
 
 
@@ -63,21 +66,34 @@ def _is_for_pillow(page: TiffPage) -> bool:
     return page.bitspersample < 8 or (page.bitspersample == 8 and not plain)
 
 
-def _channel_pages(tiff: TiffFile, page: TiffPage) -> Sequence[TiffPage | TiffFrame]:
-    """The pages that hold the channels of the first plane and time, or else the page alone."""
-    if page.photometric != PHOTOMETRIC.MINISBLACK or len(page.shape) > 2 or not tiff.pages.is_multipage:
-        return [page]
-    series = tiff.series[0]
-    axes, counts = series.axes[:-2], series.shape[:-2]
-    if series.shape[-2:] != page.shape or len(series) != np.prod(counts):
-        return [page]
+def _channel_pages(tiff: TiffFile, page: TiffPage) -> list[list[TiffPage | TiffFrame]]:
+    """For each channel of the first time point, the pages that hold its focal planes; or else the page alone."""
+    if not tiff.pages.is_multipage:
+        return [[page]]
+    series, inner = tiff.series[0], len(page.shape)
+    axes, counts = series.axes[:-inner], series.shape[:-inner]
+    if series.shape[-inner:] != page.shape or len(series) != np.prod(counts):
+        return [[page]]
     if axes in ("Q", "I") and counts[0] <= MOST_UNNAMED_CHANNELS and page.bitspersample > 8:
         axes = "C"
-    if "C" not in axes:
-        return [page]
-    step = int(np.prod(counts[axes.index("C") + 1 :]))
-    found = (series[channel * step] for channel in range(counts[axes.index("C")]))
-    return [channel for channel in found if channel is not None]  # None is a channel in another file
+
+    def offsets(axis: str) -> range:
+        at = axes.find(axis)
+        step = int(np.prod(counts[at + 1 :]))
+        return range(0, counts[at] * step, step) if at >= 0 else range(1)
+
+    planes = offsets("Z")[:: -(-len(offsets("Z")) // MOST_PLANES)]
+    channels = offsets("C") if page.photometric == PHOTOMETRIC.MINISBLACK and inner == 2 else range(1)
+    if len(planes) == len(channels) == 1:
+        return [[page]]
+    found = ([series[channel + plane] for plane in planes] for channel in channels)
+    here = ([one for one in own if one is not None] for own in found)  # None is a page in another file
+    return [own for own in here if own]
+
+
+def _fused(planes: Sequence[TiffPage | TiffFrame], like: TiffPage) -> NDArray[Any]:
+    samples = (_samples(plane, like) for plane in planes)
+    return focus_stacked(samples) if len(planes) > 1 else next(samples)
 
 
 def _samples(page: TiffPage | TiffFrame, like: TiffPage) -> NDArray[Any]:
@@ -88,9 +104,9 @@ def _samples(page: TiffPage | TiffFrame, like: TiffPage) -> NDArray[Any]:
     return planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
 
 
-def _image(page: TiffPage, profile: bytes | None) -> Image.Image:
+def _image(page: TiffPage, samples: NDArray[Any], profile: bytes | None) -> Image.Image:
     if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        return Image.fromarray((page.colormap.T >> 8).astype(np.uint8)[_samples(page, page)[..., 0]])
+        return Image.fromarray((page.colormap.T >> 8).astype(np.uint8)[samples[..., 0]])
     mode = "RGB" if page.compression in _JPEG and page.samplesperpixel == 3 else _MODES.get(page.photometric)
     if mode is None or (mode == "LAB" and page.bitspersample != 16):
         kind = getattr(page.photometric, "name", page.photometric)
@@ -99,8 +115,8 @@ def _image(page: TiffPage, profile: bytes | None) -> Image.Image:
     extra = page.extrasamples or (EXTRASAMPLE.UNASSALPHA,) * (mode == "RGB" and page.samplesperpixel == 4)
     alpha = bool(extra) and extra[0] in _ALPHA and mode != "LAB"
     if mode == "L" and page.samplesperpixel > 1 + alpha:
-        return _composite(np.moveaxis(_samples(page, page), -1, 0)[..., None], [])
-    pixels = _pixels(page, count + alpha, alpha, mode == "CMYK" or changes_colours(profile))
+        return _composite(np.moveaxis(samples, -1, 0)[..., None], [])
+    pixels = _pixels(page, samples[..., : count + alpha], alpha, mode == "CMYK" or changes_colours(profile))
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         pixels[..., 0] ^= 255
     size = pixels.shape[1::-1]
@@ -114,8 +130,7 @@ def _image(page: TiffPage, profile: bytes | None) -> Image.Image:
     return Image.frombytes(stored, size, np.ascontiguousarray(pixels).data).convert(mode + "A")
 
 
-def _pixels(page: TiffPage, count: int, alpha: bool, calibrated: bool) -> Pixels:
-    samples = _samples(page, page)[..., :count]
+def _pixels(page: TiffPage, samples: NDArray[Any], alpha: bool, calibrated: bool) -> Pixels:
     if page.photometric in _LAB:
         signed = np.array([0, 128, 128], np.uint8) * np.uint8(page.photometric == PHOTOMETRIC.ICCLAB)
         return np.asarray((samples >> 8).astype(np.uint8) ^ signed)

@@ -20,7 +20,7 @@ _REMEDY = "Simplify it, or save it as PNG"
 
 
 def render_vector(path: Path, kind: str, side: int) -> Decoded:
-    """Render an "svg", or the first page of a "pdf", with `side` pixels on its longer side."""
+    """Render an "svg", or a "pdf" of one page, with `side` pixels on its longer side."""
     command = [sys.executable, "-P", "-m", "toonfit.io.decoders.renderer", kind, str(side)]
     with (
         path.open("rb") as file,
