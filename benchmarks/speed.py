@@ -1,19 +1,23 @@
-"""Time toonfit's whole commands against the peer's yardstick (see peer.py), in one run.
+"""Time toonfit's whole commands against the peer's yardstick (see peer.py), in one run, on an idle Linux machine.
 
-    python benchmarks/speed.py PHOTOS --drawings DRAWINGS --pool POOL --peer PYTHON [--pgmax PYTHON]
+    python benchmarks/speed.py DATA --peer PYTHON [ROW ...]
 
-PHOTOS is a folder of JPEG photos. DRAWINGS and POOL are what the timed model learns from. Each PYTHON is that of an
-environment with the other side's packages. Run it on an idle machine.
+PYTHON is that of an environment with the peer's packages. DATA holds drawings/CLASS/, paper/airplane/{pool,test}/,
+specimens/snail/{teach,test}/ with teach.json, many/seed/{examples,test}/ with test.json, and wild/test/ with
+test.json. Each timed command starts with the networks built and the kernels compiled, and with nothing else cached.
 """
 
 import argparse
+import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from importlib.resources import files
-from itertools import count
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,105 +25,215 @@ from fields import save_field
 from PIL import Image
 
 import toonfit
+from toonfit.base.cache import cache_directory
 from toonfit.inference import registration
+from toonfit.store.corrections import Corrections
 
 HERE = Path(__file__).parent
 TOONFIT = Path(sys.executable).with_name("toonfit")
-HUGE = 24e6
-HUGE_PHOTOS = 12
+SMALL_PHOTOS = 90  # enough that starting the process is about a tenth of the time
+LARGE_PHOTOS, LARGE_PIXELS = 8, 18e6
+SEEDS = 300
+CORRECTIONS = 5
 FIELDS = 12
+# What the page's Relearn button calls, in a process that ends at the first new result.
+RELEARN = """
+import os, pathlib, sys
+from toonfit.pipeline.relearning import relearn_folder
+from toonfit.pipeline.resources import Resources
+relearn_folder(pathlib.Path(sys.argv[1]), {}, Resources(), None, lambda _: os._exit(0))
+sys.exit("No result came early.")
+"""
 
 
-def seconds(*command: object, **environment: str) -> float:
-    start = time.perf_counter()
-    subprocess.run(list(map(str, command)), check=True, capture_output=True, env=os.environ | environment)
-    return time.perf_counter() - start
+def output_of(*command: object, **environment: str) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
+    return done.stdout
 
 
-def output_of(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+class Work:
+    """Prepares each row's inputs when it is asked for, and gives its seconds and what they are of."""
+
+    def __init__(self, data: Path, scratch: Path) -> None:
+        self._data, self._scratch, self._cache = data, scratch, scratch / "cache" / "toonfit"
+        self._planes, self._snails = data / "paper/airplane", data / "specimens/snail"
+        self._cache.mkdir(parents=True)
+        for network in cache_directory().glob("*.onnx"):
+            (self._cache / network.name).symlink_to(network)
+        (cache_directory() / "kernels").mkdir(exist_ok=True)
+        (self._cache / "kernels").symlink_to(cache_directory() / "kernels")
+
+    def small(self, *options: str) -> tuple[float, str]:
+        seconds, out = self._timed("localize", self._small_photos, "-m", self._plane_model, *options)
+        found = sum(bool(photo.instances) for photo in toonfit.open_results(out))
+        return seconds / SMALL_PHOTOS, f"a photo; found in {found} of {SMALL_PHOTOS}"
+
+    def fast(self) -> tuple[float, str]:
+        return self.small("--fast")
+
+    def specimen(self) -> tuple[float, str]:
+        photos = self._copies(sorted((self._snails / "test").iterdir())[:LARGE_PHOTOS], LARGE_PIXELS)
+        seconds, out = self._timed("localize", photos, "-m", self._snail_model[1])
+        found = sum(bool(photo.instances) for photo in toonfit.open_results(out))
+        return seconds / LARGE_PHOTOS, f"a photo; found in {found} of {LARGE_PHOTOS}"
+
+    def tray(self) -> tuple[float, str]:
+        """The fullest trays are put side by side, as many as come nearest to `SEEDS`."""
+        case, photo, left = self._data / "many/seed", self._new().with_suffix(".jpg"), 0
+        coco = json.loads((case / "test.json").read_text())
+        files = {image["id"]: case / "test" / image["file_name"] for image in coco["images"]}
+        counts = Counter(files[one["image_id"]] for one in coco["annotations"]).most_common()
+        chosen = min(
+            (dict(counts[: n + 1]) for n in range(len(counts))), key=lambda own: abs(sum(own.values()) - SEEDS)
+        )
+        trays = [Image.open(file) for file in chosen]
+        joined = Image.new("RGB", (sum(tray.width for tray in trays), min(tray.height for tray in trays)))
+        for tray in trays:
+            joined.paste(tray, (left, 0))
+            left += tray.width
+        joined.save(photo, quality=92)
+        seconds, out = self._timed(
+            "localize", photo, "-m", self._made("learn", case / "examples", "--photos", case / "test")
+        )
+        [result], true = toonfit.open_results(out), sum(chosen.values())
+        return seconds * SEEDS / true, f"scaled from one photo of {true} seeds; found {len(result.instances)}"
+
+    def wild(self) -> tuple[float, str]:
+        drawings, photos = self._new(), self._data / "wild/test"
+        for category in json.loads(photos.with_suffix(".json").read_text())["categories"]:
+            shutil.copytree(self._data / "drawings" / category["name"], drawings / category["name"])
+        one = min(drawings.iterdir())
+        self._made("run", one, *sorted(photos.iterdir())[:2])  # compiles, which would cost the whole run again
+        seconds, out = self._timed("run", drawings, photos)
+        results = toonfit.open_results(out)
+        return seconds, f"{len(results.models())} classes and {len(list(results))} scenes"
+
+    def learn(self) -> tuple[float, str]:
+        return self._snail_model[0], f"{len(list((self._snails / 'teach').iterdir()))} landmarked photos"
+
+    def relearn(self) -> tuple[float, str]:
+        """The cache stays as the first run left it, as it does for a person who reviews."""
+        self._forget()
+        out = self._made("run", self._data / "drawings/airplane", self._planes / "pool", self._planes / "test")
+        results = toonfit.open_results(out)
+        photos = sorted((photo for photo in results if photo.instances), key=lambda photo: photo.score)[:CORRECTIONS]
+        for photo in photos:
+            Corrections(results).record(photo, "corrected", photo.instances[:1])
+        return self._seconds(sys.executable, "-c", RELEARN, out), f"{len(photos)} corrections, from process start"
+
+    def start(self) -> tuple[float, str]:
+        line = "localize", min(self._small_photos.iterdir()), "-m", self._plane_model
+        return self._timed(*line)[0], "one small photo, from process start"
+
+    def fields(self) -> list[Path]:
+        """The last MRF that is solved for each of some photos."""
+        paths = []
+        for photo in sorted((self._planes / "pool").iterdir())[:FIELDS]:
+            with patch.object(registration, "propagate", wraps=registration.propagate) as watched:
+                toonfit.localize_photo(photo, self._plane_model, fast=True)
+            paths.append(self._new().with_suffix(".npz"))
+            save_field(paths[-1], watched.call_args.args[0])
+        return paths
+
+    @cached_property
+    def _plane_model(self) -> Path:
+        return self._made("learn", self._data / "drawings/airplane", "--photos", self._planes / "pool")
+
+    @cached_property
+    def _snail_model(self) -> tuple[float, Path]:
+        return self._timed("learn", self._snails / "teach", "--landmarks", self._snails / "teach.json")
+
+    @cached_property
+    def _small_photos(self) -> Path:
+        return self._copies((sorted((self._planes / "test").iterdir()) * SMALL_PHOTOS)[:SMALL_PHOTOS], None)
+
+    def _copies(self, photos: list[Path], pixels: float | None) -> Path:
+        (folder := self._new()).mkdir()
+        for number, path in enumerate(photos):
+            photo = Image.open(path).convert("RGB")
+            zoom = (pixels / photo.width / photo.height) ** 0.5 if pixels else 1
+            resized = photo.resize((round(photo.width * zoom), round(photo.height * zoom)))
+            # Repeats must differ, since toonfit knows a photo by its content.
+            resized.save(folder / f"{number}.jpg", quality=92 - photos[:number].count(path))
+        return folder
+
+    def _timed(self, *line: object) -> tuple[float, Path]:
+        """Time a command and give its output. If it had to build a network or compile a kernel, time it again."""
+        for _ in range(2):
+            self._forget()
+            built, output = self._built(), self._new()
+            seconds = self._seconds(TOONFIT, *line, "-o", output)
+            if self._built() == built:
+                break
+        return seconds, output
+
+    def _made(self, *line: object) -> Path:
+        self._seconds(TOONFIT, *line, "-o", output := self._new())
+        return output
+
+    def _seconds(self, *command: object) -> float:
+        hub, start = os.environ.get("HF_HOME", str(cache_directory().parent / "huggingface")), time.perf_counter()
+        output_of(*command, XDG_CACHE_HOME=str(self._cache.parent), HF_HOME=hub)
+        return time.perf_counter() - start
+
+    def _built(self) -> set[object]:
+        kernels = ((path, path.stat().st_mtime_ns) for path in (self._cache / "kernels").rglob("*.nbc"))
+        return {*self._cache.glob("*.onnx"), *kernels}
+
+    def _forget(self) -> None:
+        for path in self._cache.iterdir():
+            if path.name != "kernels" and path.suffix != ".onnx":
+                (shutil.rmtree if path.is_dir() else os.unlink)(path)
+
+    def _new(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self._scratch), "new")
 
 
-def copies(photos: list[Path], folder: Path, pixels: float | None) -> Path:
-    folder.mkdir()
-    for number, path in enumerate(photos):
-        photo = Image.open(path).convert("RGB")
-        zoom = (pixels / photo.width / photo.height) ** 0.5 if pixels else 1
-        resized = photo.resize((round(photo.width * zoom), round(photo.height * zoom)))
-        # Repeats must differ, since toonfit knows a photo by its content.
-        resized.save(folder / f"{number}.jpg", quality=92 - photos[:number].count(path))
-    return folder
+# Each row's work, and its target in Y on a processor with VNNI.
+ROWS: dict[str, tuple[str, Callable[[Work], tuple[float, str]], float | None]] = {
+    "small": ("Small photos that all show the thing", Work.small, 1 / 60),
+    "fast": ("The same with `--fast`", Work.fast, 1 / 130),
+    "specimen": ("A specimen at 18 megapixels", Work.specimen, 1 / 24),
+    "tray": (f"A tray of {SEEDS} seeds", Work.tray, 1),
+    "wild": ("`run` on everyday scenes", Work.wild, 12),
+    "learn": ("`learn` from landmarked photos", Work.learn, 1.5),
+    "relearn": ("Relearning, until the first new result", Work.relearn, 1 / 2),
+    "start": ("`localize`", Work.start, None),
+}
 
 
-def real_fields(photos: list[Path], model: Path, folder: Path) -> list[Path]:
-    """The last MRF that is solved for each photo."""
-    paths = [folder / f"{number}.npz" for number in range(len(photos))]
-    for photo, path in zip(photos, paths, strict=True):
-        with patch.object(registration, "propagate", wraps=registration.propagate) as watched:
-            toonfit.localize_photo(photo, model, fast=True)
-        save_field(path, watched.call_args.args[0])
-    return paths
+def in_yardsticks(ratio: float) -> str:
+    return f"Y/{1 / ratio:.3g}" if ratio < 1 else f"{ratio:.3g} Y"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("photos", type=Path)
-    for option in ("--drawings", "--pool", "--peer"):
-        parser.add_argument(option, type=Path, required=True)
-    parser.add_argument("--pgmax", type=Path)
-    given = parser.parse_args()
-    photos, pool = sorted(given.photos.rglob("*.jpg")), sorted(given.pool.glob("*.jpg"))
-    yardstick = float(output_of(given.peer, HERE / "peer.py"))
-    print(
-        f"Y = {yardstick:.2f} s, {len(photos)} photos\n\n| Work | Seconds | Ratio | Target |\n| --- | --- | --- | --- |"
-    )
-
-    def row(work: str, taken: float, target: str, against: float | None = None) -> None:
-        ratio = f"Y/{yardstick / taken:.0f}" if taken < yardstick / 4 else f"{taken / yardstick:.2f} Y"
-        print(
-            f"| {work} | {taken:.3f} | {f'{taken / against:.2f} times' if against else ratio} | {target} |", flush=True
-        )
-
-    with tempfile.TemporaryDirectory() as temporary:
-        scratch, names = Path(temporary), count()
-        model, classic = scratch / "deep.toonfit", scratch / "classic.toonfit"
-
-        def localize(inputs: Path, *models: Path, fast: bool = True) -> float:
-            options = [word for one in models for word in ("-m", one)] + ["--fast"] * fast
-            return seconds(TOONFIT, "localize", inputs, *options, "-o", scratch / str(next(names)))
-
-        learn = TOONFIT, "learn", given.drawings, "--photos", given.pool
-        seconds(*learn, "--features", "classic", "-o", classic)
-        seconds(*learn, "-o", model)
-        others = []
-        for folder in sorted(Path(str(files("toonfit.data") / "cartoons")).iterdir()):
-            if folder.name != given.drawings.name and len(others) < 4:
-                others.append(scratch / f"{folder.name}.toonfit")
-                toonfit.learn(folder, given.photos, others[-1])
-
-        some = photos[:: max(len(photos) // HUGE_PHOTOS, 1)]
-        small, huge = copies(some, scratch / "small", None), copies(some, scratch / "huge", HUGE)
-        showing = copies((pool * len(photos))[: len(photos)], scratch / "showing", None)
-        localize(pool[0], model, fast=False)  # compiles, and builds the edge network
-        row("`localize`, a photo", localize(given.photos, model, fast=False) / len(photos), "")
-        row("The same when all show the thing", localize(given.pool, model, fast=False) / len(pool), "")
-        row("The same at 24 megapixels", localize(huge, model, fast=False) / len(some), "")
-        one = localize(given.photos, model) / len(photos)
-        row("`localize --fast`, a photo", one, "Y/100")
-        row("The same when all show the thing", localize(showing, model) / len(photos), "")
-        row("The same with five models", localize(given.photos, model, *others) / len(photos), "2 times", one)
-        row("The same with `classic`", localize(given.photos, classic) / len(photos), "Y/200")
-        each = localize(small, model) / len(some)
-        row("The same at 24 megapixels", localize(huge, model) / len(some), "3 times", each)
-        row(f"`learn`, {len(pool)} photos", seconds(*learn, "-o", model), "1 Y")
-        row("`--fast`, one photo, from process start", min(localize(pool[0], model) for _ in range(3)), "Y/7")
-        row("`toonfit --help`", min(seconds(TOONFIT, "--help") for _ in range(3)), "Y/30")
-        row("`import toonfit`", min(seconds(sys.executable, "-c", "import toonfit") for _ in range(3)), "Y/30")
-        hub = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
-        first = "run", given.drawings, given.pool, "-o", scratch / "first"
-        row("The first `run`, compiling", seconds(TOONFIT, *first, XDG_CACHE_HOME=temporary, HF_HOME=hub), "4 Y")
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; all by default")
+    peer = parser.add_mutually_exclusive_group(required=True)
+    peer.add_argument("--peer", type=Path, metavar="PYTHON")
+    peer.add_argument("--yardstick", type=float, metavar="SECONDS", help="Y from an earlier run, while tuning")
+    parser.add_argument("--pgmax", type=Path, metavar="PYTHON", help="also compare belief propagation with PGMax")
+    given = parser.parse_intermixed_args()
+    if unknown := set(given.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)}")
+    yardstick = given.yardstick or float(output_of(given.peer, HERE / "peer.py"))
+    slower = 1 if "vnni" in Path("/proc/cpuinfo").read_text() else 2
+    print(f"Y = {yardstick:.2f} s, {'with VNNI' if slower == 1 else 'without VNNI, which doubles the targets'}\n")
+    print("| Work | Seconds | Ratio | Target | Met |\n| --- | --- | --- | --- | --- |", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Work(given.data.absolute(), Path(scratch))
+        for title, measure, target in (ROWS[name] for name in given.rows or ROWS):
+            seconds, detail = measure(work)
+            ratio = seconds / yardstick
+            verdict = (
+                f"{in_yardsticks(slower * target)} | {'yes' if ratio <= slower * target else 'no'}" if target else "|"
+            )
+            print(f"| {title} ({detail}) | {seconds:.3f} | {in_yardsticks(ratio)} | {verdict} |", flush=True)
         if given.pgmax:
-            print(f"\n{output_of(given.pgmax, HERE / 'propagation.py', *real_fields(pool[:FIELDS], model, scratch))}")
+            print(f"\n{output_of(given.pgmax, HERE / 'propagation.py', *work.fields())}")
 
 
 if __name__ == "__main__":
