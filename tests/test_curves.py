@@ -102,6 +102,16 @@ def feedback(monkeypatch, fish_model):
     return calls
 
 
+def test_a_band_in_the_truth_counts_neither_for_nor_against(data, feedback, monkeypatch):
+    core, loose = np.zeros((2, 210, 300), bool)
+    core[50:150, 50:250], loose[45:155, 45:255] = True, True
+    for path in data.truth.iterdir():
+        Image.fromarray(np.where(core, 255, 128 * loose).astype(np.uint8)).save(path)
+    found = SimpleNamespace(instances=[SimpleNamespace(outline=rings_of(loose))])
+    monkeypatch.setattr(trials, "find_instances", lambda *_, **__: found)
+    assert measure(data, points=[0])["transfer"].points[0].overlap == 1
+
+
 def test_the_test_truth_changes_the_scores_and_no_model(data, scored):
     options = {"experiments": "selection", "points": [1]}
     before, models = measure(data, **options)["selection"], scored()

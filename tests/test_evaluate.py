@@ -72,9 +72,9 @@ def test_the_command_writes_tables_and_a_gallery(out, command):
     assert table.overlap.dropna().to_dict() == {"exact.jpg": 1, "half.jpg": 0.5, "missed.jpg": 0}
     assert pd.read_csv(out / "evaluation" / "roc.csv").iloc[-1].tolist() == [0.3, 1, 1]
     assert (
-        '["half.jpg", 0.5, "1 true, 1 found, score 0.80", "worst/1.jpg"]' in (out / "evaluation/worst.html").read_text()
+        '["half.jpg", 0.5, "1 true, 1 found, score 0.80", "worst/2.jpg"]' in (out / "evaluation/worst.html").read_text()
     )
-    drawn = Image.open(out / "evaluation" / "worst" / "1.jpg")
+    drawn = Image.open(out / "evaluation" / "worst" / "2.jpg")
     (_, _, true_blue), (found_red, _, _) = drawn.getpixel((100, 200)), drawn.getpixel((100, 133))
     assert min(true_blue, found_red) > 160
 
@@ -89,6 +89,12 @@ def test_each_model_is_scored_against_its_own_class(tmp_path, monkeypatch):
     assert (scores.overlap, scores.mask_ap.mean, scores.photos[0].objects) == (0.5, 0.5, 2)
 
 
+def test_a_model_that_the_truth_has_no_class_for_does_not_raise_a_photos_score(tmp_path, monkeypatch):
+    found = photo("a.jpg", instance(BOX, label="tern"), doubtful=[instance(ELSEWHERE, score=0.3)])
+    out = write_results(tmp_path, monkeypatch, [found], [model("kite"), model("tern")])
+    assert evaluate(out, write_coco(tmp_path / "truth.json", [("kite", BOX, 0)])).photos[0].score == 0.3
+
+
 def test_a_crowd_is_neither_missed_nor_blamed_and_a_box_is_no_outline(tmp_path, monkeypatch):
     out = write_results(tmp_path, monkeypatch, [photo("a.jpg", instance(ELSEWHERE), instance(BOX, score=0.6))])
     scores = evaluate(out, write_coco(tmp_path / "truth.json", [("kite", BOX, 0), ("kite", (60, 0, WIDTH, HEIGHT), 1)]))
@@ -98,7 +104,8 @@ def test_a_crowd_is_neither_missed_nor_blamed_and_a_box_is_no_outline(tmp_path, 
 
 
 def test_a_large_photo_is_measured_small_and_reported_in_its_own_pixels(tmp_path, monkeypatch):
-    monkeypatch.setattr("toonfit.evaluation.scoring.MEASURING_SIDE", WIDTH // 2)
+    monkeypatch.setattr("toonfit.evaluation.photos.MEASURING_SIDE", WIDTH // 2)
+    monkeypatch.setattr("toonfit.evaluation.photos.SHORTEST", 16)
     out = write_results(tmp_path, monkeypatch, [photo("a.jpg", instance((14, 24, 46, 56)))])
     scores = evaluate(out, write_coco(tmp_path / "truth.json", [("kite", BOX, 0)]))
     assert (scores.overlap, scores.boundary_distance) == (0.64, pytest.approx(4, abs=0.2))

@@ -108,6 +108,13 @@ def test_the_split_is_seeded_and_leaves_nothing_of_the_last_one(tmp_path, monkey
     assert first < held_out(validation=0.5)
 
 
+def test_copies_of_a_photo_are_never_on_both_sides_of_the_split(tmp_path, monkeypatch):
+    photos = [replace(photo(f"{n}-{copy}.png", instance(BOX)), content=str(n)) for n in range(5) for copy in "abc"]
+    folder = export(write_results(tmp_path, monkeypatch, photos), "yolo-detect", validation=0.4).folder
+    train, val = ({path.name[0] for path in folder.glob(f"images/{split}/*")} for split in ("train", "val"))
+    assert (len(train), len(val), train & val) == (3, 2, set())
+
+
 def test_a_folder_that_toonfit_did_not_make_is_refused(out):
     before = contents(out.parent / "photos")
     with pytest.raises(ToonfitError, match="did not make"):

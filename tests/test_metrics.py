@@ -3,9 +3,11 @@ import pytest
 from pycocotools import mask as rle
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from sklearn.metrics import roc_curve
 
+from toonfit.base.cropped_mask import CroppedMask
 from toonfit.transfer.experiments import metrics
-from toonfit.transfer.experiments.average_precision import average_precision, match_detections
+from toonfit.transfer.experiments.average_precision import Overlaps, average_precision, match_detections
 
 
 def box(left, top, right, bottom):
@@ -14,11 +16,19 @@ def box(left, top, right, bottom):
     return mask
 
 
+def cropped(*lists):
+    return [list(map(CroppedMask.of, masks)) for masks in lists]
+
+
+def matches_of(found, scores, true, crowds=()):
+    return match_detections(Overlaps.of_masks(*cropped(found, true, crowds)), scores)
+
+
 def test_overlap_is_the_mean_over_true_objects_and_a_miss_counts_nothing():
     true = [box(0, 0, 20, 20), box(40, 0, 60, 20), box(0, 40, 20, 60)]
     found = [box(40, 0, 60, 10), box(0, 0, 20, 20)]
     assert metrics.overlap(found, true) == pytest.approx((1 + 0.5 + 0) / 3)
-    assert [match.found for match in metrics.match_objects(found, true)] == [1, 0, None]
+    assert [match.found for match in metrics.match_objects(*cropped(found, true))] == [1, 0, None]
     assert metrics.overlap([], true) == 0
 
 
@@ -37,8 +47,9 @@ def test_holes_count_only_where_the_truth_has_some():
 
 def test_boundary_distance_of_concentric_discs_is_the_difference_of_their_radii():
     distance = np.hypot(*(np.indices((200, 200)) - 100))
-    assert metrics.boundary_distance(distance < 80, distance < 70) == pytest.approx(10, abs=0.5)
-    assert metrics.boundary_distance(distance < 80, distance < 80) == 0
+    outer, inner = CroppedMask.of(distance < 80), CroppedMask.of(distance < 70)
+    assert metrics.boundary_distance(outer, inner) == pytest.approx(10, abs=0.5)
+    assert metrics.boundary_distance(outer, outer) == 0
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -48,6 +59,14 @@ def test_area_under_the_roc_is_the_chance_that_a_true_photo_outscores_a_false_on
     scores = np.round(random.normal(present * 1.0), 1)
     gaps = scores[present, None] - scores[~present]
     assert metrics.recognition(scores, present).area == pytest.approx(np.mean(gaps > 0) + np.mean(gaps == 0) / 2)
+
+
+def test_the_roc_is_that_of_scikit_learn():
+    present = np.arange(60) < 25
+    scores = np.round(np.random.default_rng(0).normal(present * 1.0), 1)
+    ours = metrics.recognition(scores, present)
+    points = ours.false_positive_rates, ours.true_positive_rates, ours.thresholds
+    assert np.allclose(points, roc_curve(present, scores, drop_intermediate=False))
 
 
 def test_accuracy_at_equal_error():
@@ -73,7 +92,7 @@ def test_average_precision_photo_by_photo_is_that_of_the_whole_data_set(seed):
         found = [box(*(one + random.integers(-3, 4, 4))) for one in corners * 2 if random.random() < 0.6]
         found.append(box(random.integers(40, 55), 30, 75, 55))
         scores = sorted(random.random(len(found)), reverse=True)
-        photos.append(match_detections(found, scores, true, crowds))
+        photos.append(matches_of(found, scores, true, crowds))
         annotations += [record(image, mask, iscrowd=0) for mask in true]
         annotations += [record(image, mask, iscrowd=1) for mask in crowds]
         detections += [record(image, mask, score=score) for mask, score in zip(found, scores, strict=True)]
@@ -92,13 +111,10 @@ def test_average_precision_photo_by_photo_is_that_of_the_whole_data_set(seed):
     assert average_precision(photos) == pytest.approx(oracle.eval["precision"][:, :, 0, 0, -1].mean(axis=1))
 
 
-def test_average_precision_of_known_cases_and_nothing_is_printed(capsys):
+def test_average_precision_of_known_cases():
     true, wrong = box(0, 0, 20, 20), box(50, 30, 70, 50)
-    empty, missed = match_detections([], [], []), match_detections([], [], [true])
+    empty, missed = matches_of([], [], []), matches_of([], [], [true])
     assert average_precision([empty]) is None
     assert average_precision([empty, missed]) == pytest.approx(0)
-    assert average_precision([match_detections([wrong, true], [0.9, 0.8], [true])]) == pytest.approx(0.5)
-    assert average_precision([match_detections([true], [0.9], [true])] * 150) == pytest.approx(1)
-    assert capsys.readouterr() == ("", "")
-    COCO().createIndex()
-    assert capsys.readouterr().out  # the caller's own use of pycocotools is as it was
+    assert average_precision([matches_of([wrong, true], [0.9, 0.8], [true])]) == pytest.approx(0.5)
+    assert average_precision([matches_of([true], [0.9], [true])] * 150) == pytest.approx(1)

@@ -38,9 +38,10 @@ def evaluate(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Score results against true outlines or landmarks.
+    """Score results against true outlines, boxes or landmarks.
 
-    Gives overlap, boundary distance, mask AP and recognition, a table of the photos, and a gallery of the worst.
+    Gives precision, recall by size, count error, overlap, boundary distance, AP and recognition, with a
+    precision-recall plot, a table of the photos and a gallery of the worst.
     For landmarks it gives each one's error, PCK, Procrustes repeatability and a picture of the error ellipses.
 
     \b
@@ -49,6 +50,7 @@ def evaluate(
       toonfit evaluate out --truth wings.tps
     """
     from toonfit.evaluation import scoring
+    from toonfit.evaluation.detection_report import CURVE_PLOT
     from toonfit.evaluation.landmark_report import ELLIPSES_FILE, LANDMARKS_FILE
     from toonfit.evaluation.report import GALLERY_FILE, as_json, summary_of
     from toonfit.store.results import open_results
@@ -69,6 +71,8 @@ def evaluate(
         return
     for line in summary_of(scores):
         say(line)
+    if scores.detection:
+        say(f"Plotted precision against recall in {output / CURVE_PLOT}.")
     if scores.landmarks:
         say(f"Wrote each landmark's figures to {output / LANDMARKS_FILE}, and drew them in {output / ELLIPSES_FILE}.")
     say(f"Wrote each photo's figures to {output / 'photos.csv'}. See the worst in {output / GALLERY_FILE}.")

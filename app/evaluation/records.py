@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from toonfit.base.arrays import Floats
 from toonfit.transfer.experiments.metrics import Recognition
 
 
@@ -19,6 +20,39 @@ class PhotoScore:
     boundary_distance: float | None  # in pixels; None where no object was found
     error: str | None  # why the photo was unreadable, which leaves it out of every figure
     landmark_error: float | None = None  # the mean, as a share of length; None where the truth has no landmarks
+    missed: int | None = None  # true objects that no instance matches; None where the truth has only points
+    false: int | None = None  # instances that match no true object and lie in no crowd
+
+
+@dataclass(frozen=True)
+class SizeRecall:
+    objects: int
+    recall: float
+
+
+@dataclass(frozen=True)
+class PrecisionRecall:
+    """The precision and recall at each score threshold, from the highest. Doubtful candidates give the low end."""
+
+    thresholds: Floats
+    precisions: Floats
+    recalls: Floats
+
+
+@dataclass(frozen=True)
+class Detection:
+    """How well objects were found and counted. An instance is right if its IoU with a true object is at least 0.5."""
+
+    objects: int  # in the truth
+    instances: int  # found, less those in crowds
+    right: int
+    precision: float | None  # None if nothing was found
+    recall: float
+    recall_by_size: Mapping[str, SizeRecall]  # "small", "medium" and "large" as in COCO, where the truth has any
+    count_error: float  # the mean over photos of the absolute error, summed over classes
+    count_bias: float  # the mean over photos of instances less objects
+    by_box: bool  # boxes were compared where the truth has no outlines
+    curve: PrecisionRecall
 
 
 @dataclass(frozen=True)
@@ -83,3 +117,6 @@ class Evaluation:
     complete: bool  # False if the run that wrote the results did not finish
     landmarks: Mapping[str, LandmarkScores] = field(default_factory=dict)  # by the model's label
     landmarks_left_out: str | None = None  # why the points beside the truth's outlines were not scored
+    detection: Detection | None = None  # of all classes together
+    detection_by_class: Mapping[str, Detection] = field(default_factory=dict)  # by the model's label
+    box_ap: MaskAP | None = None  # where the truth has boxes in place of outlines

@@ -1,34 +1,23 @@
 """Scoring a results folder against the truth."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from toonfit.base.arrays import Mask
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import fill
+from toonfit.evaluation.detection import detection_of, labels_in, mean_average_precision
 from toonfit.evaluation.landmarks import Comparison, LandmarkScorer, compare_results, errors_by_photo
-from toonfit.evaluation.records import Evaluation, MaskAP, PhotoScore
+from toonfit.evaluation.photos import PhotoScorer, mean_of
+from toonfit.evaluation.records import Evaluation
 from toonfit.evaluation.report import write_report
 from toonfit.evaluation.truths import PairedTruth, pair_truth
 from toonfit.io.arguments import path_argument
 from toonfit.io.paths import StrPath
-from toonfit.io.truth import Entry, ignored_in, masks_of
 from toonfit.parallel import workers
 from toonfit.progress import Progress, silent, tracked
-from toonfit.store.results import PhotoResult, Results, open_results
+from toonfit.store.results import Results, open_results
 from toonfit.transfer.experiments import metrics
-from toonfit.transfer.experiments.average_precision import (
-    IOU_THRESHOLDS,
-    DetectionMatches,
-    average_precision,
-    match_detections,
-)
-
-MEASURING_SIDE = 1024  # outlines are traced no finer, and a hundred masks of a huge photo would fill the memory
 
 
 def evaluate(
@@ -41,7 +30,7 @@ def evaluate(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Score the model's results, without any corrections, against true outlines or landmarks.
+    """Score the model's results, without any corrections, against true outlines, boxes or landmarks.
 
     Parameters
     ----------
@@ -51,7 +40,7 @@ def evaluate(
         COCO JSON; a folder of masks, LabelMe files, VOC XML or Caltech-101 outlines; or landmarks in any format that
         `learn` reads.
     output : path, optional
-        A folder for the tables, the gallery of the worst photos and the picture of the landmarks' errors.
+        A folder for the tables, the plots and the gallery of the worst photos.
     category : str, optional
         The class of the truth that the model stands for.
     unmentioned_absent : bool
@@ -64,7 +53,8 @@ def evaluate(
     Returns
     -------
     Evaluation
-        Overlap (IoU), boundary distance, COCO's mask AP, the ROC of recognition, and each photo's figures.
+        Overlap (IoU), boundary distance, COCO's mask or box AP, the ROC of recognition, and each photo's figures.
+        Its `detection` holds precision, recall by size, count error and the precision-recall curve.
         Its `landmarks` hold each model's landmark errors, PCK and Procrustes repeatability.
 
     Raises
@@ -85,14 +75,14 @@ def evaluate(
     """
     folder = None if output is None else path_argument(output, "output")
     run = open_results(results)
-    labels, names = [model.label for model in run.manifest.models], [result.image for result in run]
+    labels, names = [model.label for model in run.manifest.models], [result.image for result in run.heads()]
     paired = pair_truth(truth, names, run.root)
     known, entries = paired.truth, paired.entries
     classes = known.classes_for(labels, category)
     compared, fault = _compare_landmarks(run, paired, classes)
     landmarks = {label: scorer.scores(own) for label, (scorer, own) in compared.items()}
     chosen = ((result, entries.get(result.image)) for result in run if unmentioned_absent or result.image in entries)
-    scorer = _Scorer(classes, set(classes.values()) or set(labels))
+    scorer = PhotoScorer(classes, set(classes.values()) or set(labels))
     with workers(jobs) as map_fn:
         total = len(names if unmentioned_absent else entries)
         scored = list(tracked(map_fn(scorer, chosen), progress, "Scoring", total))
@@ -100,11 +90,12 @@ def evaluate(
     errors = errors_by_photo(landmarks.values())
     photos = [replace(photo, landmark_error=errors.get(photo.image)) for photo, _ in scored]
     judged = [photo for photo in photos if photo.present is not None]
+    matches = [own for _, own in scored]
     used = {id(entry) for entry in entries.values()}
     evaluation = Evaluation(
-        overlap=_mean([photo.overlap for photo in photos]),
-        boundary_distance=_mean([photo.boundary_distance for photo in photos]),
-        mask_ap=_mask_ap([detections for _, detections in scored]),
+        overlap=mean_of([photo.overlap for photo in photos]),
+        boundary_distance=mean_of([photo.boundary_distance for photo in photos]),
+        mask_ap=mean_average_precision(matches, by_box=False),
         recognition=metrics.recognition(np.array([p.score for p in judged]), np.array([p.present for p in judged])),
         photos=photos,
         classes=classes,
@@ -113,10 +104,15 @@ def evaluate(
         complete=run.manifest.complete,
         landmarks=landmarks,
         landmarks_left_out=fault,
+        detection=detection_of(matches),
+        detection_by_class={one: own for one in labels_in(matches) if one and (own := detection_of(matches, one))},
+        box_ap=mean_average_precision(matches, by_box=True),
     )
     if folder is not None:
         points = {label: own for label, (_, own) in compared.items()}
-        write_report(folder, evaluation, run, partial(_true_masks, entries, classes), points, jobs)
+        write_report(
+            folder, evaluation, run, lambda one: scorer.true_objects(one, entries.get(one.image)), points, jobs
+        )
     return evaluation
 
 
@@ -130,65 +126,3 @@ def _compare_landmarks(
         if paired.only_landmarks:
             raise
         return {}, str(error)
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    classes: Mapping[str, str]  # empty where the truth has none, and then any instance may be any object
-    labels: set[str]  # of the models that the truth can judge
-
-    def __call__(self, pair: tuple[PhotoResult, Entry | None]) -> tuple[PhotoScore, dict[str, DetectionMatches]]:
-        result, entry = pair
-        if result.error is not None:
-            return PhotoScore(result.image, result.score, 0, 0, None, None, None, result.error), {}
-        size = result.width, result.height
-        zoom = min(1, MEASURING_SIDE / max(*size, 1))
-        shape = max(round(result.height * zoom), 1), max(round(result.width * zoom), 1)
-        objects = entry.objects(size, shape, self.classes) if entry else []
-        instances = sorted((one for one in result.instances if one.label in self.labels), key=lambda one: -one.score)
-
-        overlaps, distances, detections = [], [], {}
-        for group in sorted(self.labels) if self.classes else [None]:
-            mine = [one for one in instances if group in (None, one.label)]
-            theirs = [one for one in objects if one.label is None or self.classes[one.label] == group]
-            found = [fill([np.array(ring) * zoom for ring in one.outline], shape) for one in mine]
-            if (ignored := ignored_in(objects)) is not None:
-                found = [mask & ~ignored for mask in found]
-            true = masks_of(theirs)
-            for wanted, match in zip(true, metrics.match_objects(found, true), strict=True):
-                overlaps.append(match.overlap)
-                if match.found is not None:
-                    distances.append(metrics.boundary_distance(found[match.found], wanted) / zoom)
-            if all(one.mask is not None for one in theirs):  # or else a right instance would count as false
-                detections[group or ""] = match_detections(
-                    found, [one.score for one in mine], true, masks_of(theirs, crowd=True)
-                )
-
-        count = sum(not one.crowd for one in objects)
-        present = bool(count) if count or not objects else None
-        overlap, distance = _mean(overlaps), _mean(distances)
-        return PhotoScore(
-            result.image, result.score, count, len(instances), present, overlap, distance, None
-        ), detections
-
-
-def _true_masks(
-    entries: Mapping[str, Entry], classes: Mapping[str, str], result: PhotoResult, shape: tuple[int, ...]
-) -> list[Mask]:
-    entry = entries.get(result.image)
-    return masks_of(entry.objects((result.width, result.height), shape, classes) if entry else [])
-
-
-def _mask_ap(photos: Sequence[Mapping[str, DetectionMatches]]) -> MaskAP | None:
-    groups = sorted(set(chain.from_iterable(photos)))
-    each = (average_precision([photo[group] for photo in photos if group in photo]) for group in groups)
-    if not (known := [precision for precision in each if precision is not None]):
-        return None
-    precision = np.mean(known, axis=0)
-    at_50, at_75 = np.interp((0.5, 0.75), IOU_THRESHOLDS, precision).tolist()
-    return MaskAP(float(precision.mean()), at_50, at_75)
-
-
-def _mean(values: Sequence[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return float(np.mean(known)) if known else None

@@ -139,6 +139,7 @@ class Dataset:
     validation: float
     scales: Mapping[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)  # of objects, for each photo that is exported
+    contents: dict[str, str] = field(default_factory=dict)  # their content ids
     left_out: dict[str, str] = field(default_factory=dict)  # why each other photo is not
     partly_labelled: list[str] = field(default_factory=list)  # left out for their unlabelled objects
     empty: list[str] = field(default_factory=list)  # left out since nothing was found
@@ -165,6 +166,7 @@ class Dataset:
                 self.left_out[name] = reason
             else:
                 self.counts[name] = len(self._kept(reviewed))
+                self.contents[name] = reviewed.result.content
                 self.classified |= any(one.category for one in reviewed.result.instances)
 
     def photos(self) -> Iterator[Photo]:
@@ -200,9 +202,12 @@ class Dataset:
             pass
 
     def held_out(self) -> set[str]:
-        """Choose the validation split: a seeded sample of at least one photo, and never all."""
-        count = max(round(self.validation * len(self.counts)), self.validation > 0)
-        return set(sample(self.counts, min(count, len(self.counts) - 1), self.seed))
+        """Choose the validation split: a seeded sample of at least one photo, and never all. Copies stay together."""
+        first_of: dict[str, str] = {}
+        original = {name: first_of.setdefault(self.contents[name] or name, name) for name in self.counts}
+        count = max(round(self.validation * len(first_of)), self.validation > 0)
+        chosen = set(sample(first_of.values(), min(count, len(first_of) - 1), self.seed))
+        return {name for name in self.counts if original[name] in chosen}
 
     def _kept(self, reviewed: Reviewed) -> list[tuple[int, InstanceResult]]:
         """The objects to export, with their numbers. Those that a person reviewed are kept whatever their score."""

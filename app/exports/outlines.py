@@ -25,9 +25,11 @@ def _drawing(photo: Photo) -> Element:
         add(group, "title", specimen.category.label)
         if specimen.predicted_class:
             add(group, "desc", specimen.predicted_class)
-        path = "".join(f"M{' '.join(f'{x:.2f},{y:.2f}' for x, y in ring)}Z" for ring in specimen.rings)
+        path = "".join(f"M{' '.join(f'{x:.2f},{y:.2f}' for x, y in ring.tolist())}Z" for ring in specimen.rings)
         add(group, "path", d=path, fill="#ddd", fill_rule="evenodd", stroke="black", stroke_width=line)
-        for name, (x, y), seen in zip(specimen.category.names, specimen.landmarks, specimen.visibility, strict=True):
+        for name, (x, y), seen in zip(
+            specimen.category.names, specimen.landmarks.tolist(), specimen.visibility, strict=True
+        ):
             if seen:
                 paint = {"fill": "red" if seen == 2 else "none", "stroke": "red", "stroke_width": line / 2}
                 add(add(group, "circle", cx=f"{x:.2f}", cy=f"{y:.2f}", r=2 * line, **paint), "title", name)

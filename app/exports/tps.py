@@ -63,7 +63,7 @@ def _record(photo: Photo, specimen: Specimen, identity: str, scale: float | None
     names = [f"IMAGE={image}", f"ID={identity}"]
     if "ID" in image:
         names.reverse()  # geomorph takes the ID from the first line with those letters
-    lines = [f"LM={len(points)}", *(f"{x:.3f} {y:.3f}" for x, y in points), *names]
+    lines = [f"LM={len(points)}", *(f"{x:.3f} {y:.3f}" for x, y in points.tolist()), *names]
     if scale is not None:
         lines.append(f"SCALE={np.format_float_positional(scale, trim='0')}")
     comments = [REFLECTED] if turn_back else []

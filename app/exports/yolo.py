@@ -64,7 +64,7 @@ class _Slots:
         return [own.get(slot, f"unused {slot}") for slot in range(self.count)]
 
     def line(self, specimen: Specimen, size: _Size) -> str:
-        points = zip(specimen.keypoints / size, specimen.visibility, strict=True)
+        points = zip((specimen.keypoints / size).tolist(), specimen.visibility.tolist(), strict=True)
         own = dict(
             enumerate((f"{_text(point)} {seen}" for point, seen in points), self.starts[specimen.category.index])
         )
@@ -98,7 +98,7 @@ def _box(specimen: Specimen, size: _Size) -> str:
 
 def _polygon(specimen: Specimen, size: _Size) -> str:
     """Join an object's parts into the one polygon that YOLO allows."""
-    return _text(np.ravel(joined([part.polygon() for part in specimen.parts]) / size))
+    return _text(np.ravel(joined([part.polygon() for part in specimen.parts]) / size).tolist())
 
 
 def _text(numbers: Iterable[float]) -> str:

@@ -1,86 +1,94 @@
-"""COCO's mask average precision by pycocotools, one photo at a time, so that no masks are kept."""
+"""COCO's matching of instances to true objects, and its average precision.
 
-from collections.abc import Callable, Sequence
+pycocotools is the tests' oracle. It is not used here since it keeps 100 instances of a photo, and with more its
+Python loops take time in proportion to their square.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from types import FunctionType
-from typing import Any
 
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval, Params
 
 from toonfit.base.arrays import Floats, Mask
-from toonfit.transfer.experiments.metrics import run_length_encoded
+from toonfit.base.cropped_mask import CroppedMask, shared_areas
 
-IOU_THRESHOLDS: Floats = Params().iouThrs
+IOU_THRESHOLDS: Floats = np.linspace(0.5, 0.95, 10)
+_RECALLS = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """How a photo's instances, best first, lie on its true objects and crowds."""
+
+    iou: Floats  # (instances, objects)
+    in_crowd: Floats  # (instances,): the greatest share of each that one crowd covers
+
+    @classmethod
+    def of_masks(
+        cls, found: Sequence[CroppedMask], true: Sequence[CroppedMask], crowds: Sequence[CroppedMask] = ()
+    ) -> "Overlaps":
+        areas = (np.array([one.area for one in masks], float) for masks in (found, true))
+        return cls._of(shared_areas(found, [*true, *crowds]), *areas)
+
+    @classmethod
+    def of_boxes(cls, found: Floats, true: Floats, crowds: Floats) -> "Overlaps":
+        """Compare (n, 4) boxes, each left, top, right and bottom."""
+        others = np.vstack([true, crowds])
+        sides = np.minimum(found[:, None, 2:], others[:, 2:]) - np.maximum(found[:, None, :2], others[:, :2])
+        areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (found, true))
+        return cls._of(sides.clip(0).prod(axis=2), *areas)
+
+    @classmethod
+    def _of(cls, shared: Floats, found: Floats, true: Floats) -> "Overlaps":
+        with_true, with_crowds = shared[:, : len(true)], shared[:, len(true) :]
+        iou = with_true / np.maximum(found[:, None] + true - with_true, 1e-12)
+        return cls(iou, with_crowds.max(axis=1, initial=0) / np.maximum(found, 1e-12))
 
 
 @dataclass(frozen=True)
 class DetectionMatches:
-    """One photo's part in the average precision of one class."""
+    """One photo's part in the precision and recall of one class."""
 
-    objects: int  # in the truth, crowds apart
     scores: Floats  # (instances,)
-    matched: Mask  # (IOU_THRESHOLDS, instances)
-    ignored: Mask  # likewise: matched to a crowd
+    matched: Mask  # (IOU_THRESHOLDS, instances): to a true object
+    ignored: Mask  # likewise: matched to none, but within a crowd
+    recalled: Mask  # (IOU_THRESHOLDS, objects)
 
 
-def match_detections(
-    found: Sequence[Mask], scores: Sequence[float], true: Sequence[Mask], crowds: Sequence[Mask] = ()
-) -> DetectionMatches:
-    """Match a photo's instances to its true objects at each of `IOU_THRESHOLDS`."""
-    truth = _dataset([*true, *crowds], [{"iscrowd": 0}] * len(true) + [{"iscrowd": 1}] * len(crowds))
-    evaluation = _evaluation(truth, _dataset(found, [{"score": score} for score in scores]))
-    _silent(COCOeval.evaluate)(evaluation)
-    if (image := evaluation.evalImgs[0]) is None:
-        return DetectionMatches(0, np.zeros(0), *np.zeros((2, len(IOU_THRESHOLDS), 0), bool))
-    return DetectionMatches(len(true), np.array(image["dtScores"]), image["dtMatches"] > 0, image["dtIgnore"])
+def match_detections(overlaps: Overlaps, scores: Sequence[float]) -> DetectionMatches:
+    """At each of `IOU_THRESHOLDS`, give each instance in turn the free true object that it overlaps most.
+
+    Only the first `len(scores)` instances take part.
+    """
+    iou, levels = overlaps.iou[: len(scores)], np.arange(len(IOU_THRESHOLDS))
+    matched, recalled = (np.zeros((len(levels), count), bool) for count in iou.shape)
+    for index, row in enumerate(iou):
+        if len(near := np.flatnonzero(row >= IOU_THRESHOLDS[0])[::-1]):  # of two equal ones, COCO takes the later
+            offered = row[near] * ~recalled[:, near]
+            matched[:, index] = hit = offered.max(axis=1) >= IOU_THRESHOLDS
+            recalled[levels, near[offered.argmax(axis=1)]] |= hit
+    ignored = ~matched & (overlaps.in_crowd[: len(scores)] >= IOU_THRESHOLDS[:, None])
+    return DetectionMatches(np.array(scores, float), matched, ignored, recalled)
 
 
 def average_precision(photos: Sequence[DetectionMatches]) -> Floats | None:
     """Compute one class's average precision at each of `IOU_THRESHOLDS`, or None if it has no true object."""
-    if not (objects := sum(photo.objects for photo in photos)):
+    if not any(photo.recalled.size for photo in photos):
         return None
-    evaluation = _evaluation(_dataset([], []), _dataset([], []))
-    scores = np.concatenate([photo.scores for photo in photos])
-    evaluation.params.maxDets = [len(scores)]  # the photos go in as one image, each already cut to COCO's limit
-    _silent(COCOeval.evaluate)(evaluation)
-    evaluation.evalImgs = [
-        {
-            "dtScores": scores,
-            "dtMatches": np.hstack([photo.matched for photo in photos]),
-            "dtIgnore": np.hstack([photo.ignored for photo in photos]),
-            "gtIgnore": np.zeros(objects, bool),
-        }
-    ]
-    _silent(COCOeval.accumulate)(evaluation, None)
-    precision: Floats = evaluation.eval["precision"].mean(axis=(1, 2, 3, 4))
-    return precision.round(12)  # pycocotools divides by a count plus epsilon, which would keep a perfect score under 1
+    means = []
+    for _, precision, recall in (ranked_precision(photos, level) for level in range(len(IOU_THRESHOLDS))):
+        envelope = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
+        means.append(envelope[np.searchsorted(recall, _RECALLS)].mean())
+    return np.array(means)
 
 
-def _dataset(masks: Sequence[Mask], fields: Sequence[dict[str, Any]]) -> COCO:
-    """Make a COCO data set of one image and one category."""
-    height, width = masks[0].shape if masks else (0, 0)
-    annotations = [
-        {"id": number, "image_id": 1, "category_id": 1, "segmentation": code, "area": np.count_nonzero(mask), **more}
-        for number, (mask, code, more) in enumerate(zip(masks, run_length_encoded(masks), fields, strict=True), 1)
-    ]
-    dataset = COCO()
-    dataset.dataset = {
-        "images": [{"id": 1, "height": height, "width": width}],
-        "categories": [{"id": 1}],
-        "annotations": annotations,
-    }
-    _silent(COCO.createIndex)(dataset)
-    return dataset
+def ranked_precision(photos: Sequence[DetectionMatches], level: int = 0) -> tuple[Floats, Floats, Floats]:
+    """Give every instance's score, best first, with the precision and recall of all up to it.
 
-
-def _evaluation(truth: COCO, found: COCO) -> COCOeval:
-    evaluation = COCOeval(truth, found, "segm")
-    evaluation.params.areaRng = evaluation.params.areaRng[:1]  # objects of all sizes
-    return evaluation
-
-
-def _silent(method: Any) -> Callable[..., Any]:
-    """Copy a function with a `print` that does nothing. Redirecting stdout would silence other threads too."""
-    return FunctionType(method.__code__, method.__globals__ | {"print": lambda *_, **__: None})
+    `level` indexes `IOU_THRESHOLDS`. The photos hold at least one true object.
+    """
+    counted = ~np.concatenate([photo.ignored[level] for photo in photos])
+    scores = np.concatenate([photo.scores for photo in photos])[counted]
+    order = np.argsort(-scores, kind="stable")
+    right = np.cumsum(np.concatenate([photo.matched[level] for photo in photos])[counted][order])
+    return scores[order], right / np.arange(1, len(right) + 1), right / sum(one.recalled.shape[1] for one in photos)

@@ -37,9 +37,11 @@ def match_by_position(found: Floats, true: Floats, lengths: Sequence[float]) -> 
 
     Only centroids are compared, so that the errors to be measured do not choose the instance.
     """
-    offsets = found[None] - true[:, None]
-    shared = _marked(offsets).sum(axis=2)
-    distances = np.linalg.norm(np.nansum(offsets, axis=2), axis=2) / np.maximum(shared, 1) / np.array(lengths)[:, None]
+    # Sums over the points that a pair shares, as matrix products: a tray has a million pairs.
+    in_true, in_found = _marked(true).astype(float), _marked(found).astype(float)
+    true_xy, found_xy = (np.nan_to_num(points).transpose(2, 0, 1) for points in (true, found))
+    offsets, shared = in_true @ found_xy.mT - true_xy @ in_found.T, in_true @ in_found.T
+    distances = np.linalg.norm(offsets, axis=0) / np.maximum(shared, 1) / np.array(lengths)[:, None]
     costs = np.where(shared > 0, np.minimum(distances, SAME_PLACE), SAME_PLACE)
     matched = np.full_like(true, np.nan)
     for row, column in zip(*linear_sum_assignment(costs), strict=True):

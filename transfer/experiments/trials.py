@@ -65,6 +65,7 @@ class Question:
 
     scene: Scene
     objects: Sequence[Mask]
+    ignored: Mask | None = None  # a band round them that counts neither for nor against a result
 
 
 def run_trials(
@@ -75,7 +76,7 @@ def run_trials(
     learner.precompute_views([question.scene for question in test], map_fn)
 
     def score(model: Model) -> float:
-        return float(np.mean([_overlap(model, one.scene, one.objects, min_score) for one in test]))
+        return float(np.mean([_overlap(model, one.scene, one.objects, min_score, one.ignored) for one in test]))
 
     score_of_start = cache(lambda start: score(learner.starts[start]))
 
@@ -142,6 +143,8 @@ def guess_outline(image: Pixels) -> Mask:
     return mask_in_box(image, middle_box(image), None, middle_box(image).mean(axis=0, keepdims=True))
 
 
-def _overlap(model: Model, scene: Scene, objects: Sequence[Mask], min_score: float) -> float:
+def _overlap(
+    model: Model, scene: Scene, objects: Sequence[Mask], min_score: float, ignored: Mask | None = None
+) -> float:
     found = find_instances(scene.fork(), [model], min_score=min_score).instances
-    return overlap([fill(instance.outline, scene.image.shape) for instance in found], objects)
+    return overlap([fill(instance.outline, scene.image.shape) for instance in found], objects, ignored)

@@ -14,7 +14,7 @@ from toonfit.inference.scene import Scene
 from toonfit.io.images import Picture
 from toonfit.io.inputs import Named
 from toonfit.io.paths import StrPath
-from toonfit.io.truth import masks_of, open_truth
+from toonfit.io.truth import TrueObject, ignored_in, masks_of, open_truth
 from toonfit.pipeline.pool import read_pictures, read_pool
 from toonfit.progress import Note, Notify, counted
 from toonfit.store.advice import Advice
@@ -33,11 +33,14 @@ class ExperimentReader:
     map_fn: MapFn
     notify: Notify
 
-    def questions(self, test: Mapping[str, Picture], objects: Mapping[str, list[Mask]]) -> list[Question]:
+    def questions(self, test: Mapping[str, Picture], objects: Mapping[str, list[TrueObject]]) -> list[Question]:
         if left_out := [name for name in test if name not in objects]:
             count = counted(len(left_out), "test photo")
             self.notify(Note(f"Left out {count} without a true outline, such as {left_out[0]}."))
-        return [Question(Scene(name, test[name].pixels, self.extractor), masks) for name, masks in objects.items()]
+        return [
+            Question(Scene(name, test[name].pixels, self.extractor), masks_of(own), ignored_in(own))
+            for name, own in objects.items()
+        ]
 
     def pool(
         self, photos: Named, test: Mapping[str, Picture], advice: Mapping[str, Advice] | None = None
@@ -75,30 +78,31 @@ def without_twins(images: Mapping[str, Pixels], role: str, others: Mapping[str, 
 
 def true_objects(
     path: StrPath, photos: Named, pictures: Mapping[str, Picture], label: str, category: str | None
-) -> dict[str, list[Mask]]:
-    """Read the true masks of each photo that has any."""
+) -> dict[str, list[TrueObject]]:
+    """Read the true objects of each photo in which any has an outline."""
     truth = open_truth(path)
     classes, outlined = truth.classes_for([label], category), {}
     for name, entry in truth.pair(photos.names, photos.root).items():
         if picture := pictures.get(name):
             objects = entry.objects((picture.width, picture.height), picture.pixels.shape, classes)
-            if masks := masks_of(objects):
-                outlined[name] = masks
+            if masks_of(objects):
+                outlined[name] = objects
     if not outlined:
         raise ToonfitError(f"{path} outlines {label} in none of the test photos.")
     return dict(sorted(outlined.items()))
 
 
-def agreement(first: Mapping[str, Sequence[Mask]], second: Mapping[str, Sequence[Mask]]) -> float:
+def agreement(first: Mapping[str, Sequence[TrueObject]], second: Mapping[str, Sequence[TrueObject]]) -> float:
     """Score the second truth against the first by IoU, on the photos that both outline."""
-    scores = [np.mean([_best(second[name], one) for one in first[name]]) for name in first if name in second]
+    scores = [_best_overlaps(second[name], first[name]) for name in first if name in second]
     if not scores:
         raise ToonfitError("The two sets of truth outline no test photo in common.")
     return float(np.mean(scores))
 
 
-def _best(offered: Sequence[Mask], true: Mask) -> float:
-    return max(overlap([one], [true]) for one in offered)
+def _best_overlaps(offered: Sequence[TrueObject], true: Sequence[TrueObject]) -> float:
+    masks, ignored = masks_of(offered), ignored_in(true)
+    return float(np.mean([max(overlap([one], [wanted], ignored) for one in masks) for wanted in masks_of(true)]))
 
 
 def _thumbnail(image: Pixels) -> np.typing.NDArray[np.int16]:

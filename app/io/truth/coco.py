@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial, reduce
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from toonfit.base.arrays import Mask
+from toonfit.base.cropped_mask import CroppedMask
 from toonfit.io.coordinates import Coordinate, Side
 from toonfit.io.truth.objects import Corners, Entry, Raster, TrueObject
 
@@ -107,7 +106,7 @@ def _objects(
         category = categories.get(str(annotation.category_id))
         label = category.name if category else None
         mask = _mask(annotation, raster)
-        box = _box(annotation, raster) if mask is None else None
+        box = None if mask and mask.area else _box(annotation, raster)
         objects.append(TrueObject(label, mask, has_crowds and annotation.is_crowd, box=box))
     if image.neg_category_ids is not None:
         checked = {*map(str, image.neg_category_ids), *(str(annotation.category_id) for annotation in annotations)}
@@ -125,7 +124,7 @@ def _box(annotation: _Annotation, raster: Raster) -> Corners | None:
     return raster.box([(x, y), (x + width, y + height)])
 
 
-def _mask(annotation: _Annotation, raster: Raster) -> Mask | None:
+def _mask(annotation: _Annotation, raster: Raster) -> CroppedMask | None:
     """Standard COCO has a list of flat polygons. Other tools write one flat polygon, pairs, or several run lengths."""
     shape = msgspec.json.decode(annotation.segmentation)
     parts = [part for part in (shape if isinstance(shape, list) else [shape]) if part not in (None, [], {})]
@@ -140,19 +139,21 @@ def _mask(annotation: _Annotation, raster: Raster) -> Mask | None:
         polygons = [np.concatenate(polygons)]
     if any(len(polygon) % 2 for polygon in polygons):
         raise ValueError("a polygon has an odd number of coordinates")
-    return reduce(np.logical_or, chain(masks, map(raster.polygon, polygons))) if parts else None
+    return CroppedMask.union([*masks, *map(raster.polygon, polygons)]) if parts else None
 
 
-def _run_length_mask(code: _RunLengths, raster: Raster) -> Mask:
+def _run_length_mask(code: _RunLengths, raster: Raster) -> CroppedMask:
     raster.expect(*code.size[::-1])
     runs = _uncompressed(code.counts) if isinstance(code.counts, str) else code.counts
     width, height = raster.size
     if min(runs, default=0) < 0 or sum(runs) != width * height:
         raise ValueError("a run-length mask does not add up to the photo's pixels")
     # Looked up rather than decoded, so that a huge photo costs no more than a small one.
-    rows, columns = raster.samples()
-    inside: Mask = np.searchsorted(np.cumsum(runs), columns * height + rows, side="right") % 2 == 1
-    return inside
+    ends = np.cumsum(runs)
+    first, last = (np.column_stack(np.divmod(at, height)) for at in (ends[:-1:2], ends[1::2] - 1))  # of each run
+    wraps = (first[:, 0] != last[:, 0]).any()  # into the next column, and so from the bottom to the top
+    bounds = np.vstack([first * (1, not wraps), np.maximum(last + 1, (0, height * wraps))])
+    return raster.sampled(lambda rows, columns: ends.searchsorted(columns * height + rows, "right") % 2 == 1, bounds)
 
 
 def _uncompressed(text: str) -> list[int]:

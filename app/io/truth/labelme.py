@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from toonfit.base.arrays import Mask
+from toonfit.base.arrays import Ints, Mask
+from toonfit.base.cropped_mask import CroppedMask
 from toonfit.io.coordinates import Coordinate, Side
 from toonfit.io.tables import plain_text
 from toonfit.io.truth.objects import Entry, Raster, TrueObject, decode
@@ -55,7 +56,7 @@ def _objects(path: Path, raster: Raster) -> list[TrueObject]:
     objects = []
     for (label, _, _), shapes in groups.items():
         parts = [mask for shape in shapes if (mask := _mask(shape, raster)) is not None]
-        whole = np.logical_or.reduce(parts) if parts else None
+        whole = CroppedMask.union(parts) if parts else None
         corners = [point for shape in shapes if shape.shape_type == "rectangle" for point in shape.points]
         box = raster.box(corners) if corners and whole is None else None
         objects.append(TrueObject(None if label == _CROWD else label, whole, label == _CROWD, box=box))
@@ -63,7 +64,7 @@ def _objects(path: Path, raster: Raster) -> list[TrueObject]:
     return objects or [TrueObject(None, None)] * has_points  # landmarks alone also say that the thing is there
 
 
-def _mask(shape: _Shape, raster: Raster) -> Mask | None:
+def _mask(shape: _Shape, raster: Raster) -> CroppedMask | None:
     if shape.shape_type in (None, "polygon"):
         return raster.polygon(shape.points)
     if shape.shape_type not in ("circle", "mask"):
@@ -71,11 +72,15 @@ def _mask(shape: _Shape, raster: Raster) -> Mask | None:
     if len(shape.points) != 2:
         raise ValueError(f"a {shape.shape_type} needs two points")
     (x, y), (other_x, other_y) = shape.points
-    rows, columns = raster.samples()
     if shape.shape_type == "circle":
-        return np.asarray(np.hypot(columns + 0.5 - x, rows + 0.5 - y) <= np.hypot(other_x - x, other_y - y))
+        radius = np.hypot(other_x - x, other_y - y)
+        bounds = [(x - radius - 1, y - radius - 1), (x + radius + 1, y + radius + 1)]
+        return raster.sampled(lambda rows, columns: np.hypot(columns + 0.5 - x, rows + 0.5 - y) <= radius, bounds)
     with Image.open(io.BytesIO(shape.mask or b""), formats=["PNG"]) as image:
         patch = np.pad(np.asarray(image.convert("L")) > 0, 1)
-    return np.asarray(
-        patch[(rows - int(y) + 1).clip(0, patch.shape[0] - 1), (columns - int(x) + 1).clip(0, patch.shape[1] - 1)]
-    )
+    (height, width), left, top = patch.shape, int(x) - 1, int(y) - 1
+
+    def in_patch(rows: Ints, columns: Ints) -> Mask:
+        return np.asarray(patch[(rows - top).clip(0, height - 1), (columns - left).clip(0, width - 1)])
+
+    return raster.sampled(in_patch, [(left, top), (left + width, top + height)])

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, find_objects
 
 from toonfit.base.arrays import Ints, Mask
+from toonfit.base.cropped_mask import CroppedMask
 from toonfit.base.morphology import depth, grow
 from toonfit.io.truth.objects import Entry, Raster, TrueObject
 
-MOST_OBJECTS = 1000
+MOST_OBJECTS = 5000  # more than a tray holds, and fewer than the colours of a photo
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "PPM", "WEBP")
 _SUFFIX = re.compile(r"[_.-]mask$", re.IGNORECASE)
 _VOC_VOID = (224, 224, 192)  # the band that Pascal VOC draws round its objects
@@ -52,9 +53,12 @@ def _objects(path: Path, raster: Raster) -> list[TrueObject]:
         raise ValueError(f"it has over {MOST_OBJECTS} colours, and each would be an object")
     band = _band(labels, found[found > 0].tolist())
     ignore = void if band is None else void | (labels == band)
+    ignored, windows = ignore if ignore.any() else None, find_objects(np.searchsorted(found, labels) + 1)
     return [
-        TrueObject(None, labels == label, ignore=ignore if ignore.any() else None)
-        for label in found
+        TrueObject(
+            None, CroppedMask(labels[rows, columns] == label, columns.start, rows.start, labels.shape), False, ignored
+        )
+        for label, (rows, columns) in zip(found, windows, strict=True)
         if label not in (0, band)
     ]
 
@@ -77,10 +81,10 @@ def _read(path: Path, raster: Raster) -> tuple[Ints, Ints | None]:
     if image.mode == "F":
         values = np.nan_to_num(np.asarray(image)).clip(-1, 65535)
         return (values * (255 if values.max() <= 1 else 1)).astype(np.int64)[..., None], None
-    rgba = np.array(image.convert("RGBA"), np.int64)
+    rgba = np.asarray(image.convert("RGBA"))
     colours, alpha = rgba[..., :3], rgba[..., 3]
-    is_grey = (colours == colours[..., :1]).all()
-    return colours[..., :1] if is_grey else colours, alpha * (alpha >= _CLEAR) if alpha.min() < _CLEAR else None
+    levels = colours[..., :1] if (colours == colours[..., :1]).all() else colours
+    return levels.astype(np.int64), alpha.astype(np.int64) * (alpha >= _CLEAR) if alpha.min() < _CLEAR else None
 
 
 def _label_map(values: Ints, alpha: Ints | None) -> Ints:

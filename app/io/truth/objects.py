@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from toonfit.base.arrays import Ints, Mask
+from toonfit.base.cropped_mask import CroppedMask, window_round
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import fill
 from toonfit.io.tables import read_text
 
 _Record = TypeVar("_Record")
@@ -24,10 +24,25 @@ class TrueObject:
     """One object, in the pixels that the caller asked for."""
 
     label: str | None  # None where the file names no class
-    mask: Mask | None  # None where the file gives only a box or points
+    outline: CroppedMask | None  # None where the file gives only a box or points
     crowd: bool = False  # a region in which to expect nothing and to blame nothing
     ignore: Mask | None = None  # the photo's pixels that are neither object nor background, such as a trimap's grey
     box: Corners | None = None  # where the file gives a box in place of an outline
+
+    @property
+    def mask(self) -> Mask | None:
+        return self.outline.whole() if self.outline else None
+
+    @property
+    def corners(self) -> Corners | None:
+        """The box round its outline, or the one that was given."""
+        return self.outline.corners if self.outline else self.box
+
+    @property
+    def area(self) -> float:
+        """Of its outline, or else of its box."""
+        left, top, right, bottom = self.box or (0, 0, 0, 0)
+        return self.outline.area if self.outline else (right - left) * (bottom - top)
 
 
 @dataclass(frozen=True)
@@ -41,8 +56,8 @@ class Raster:
     def scale(self) -> tuple[float, float]:
         return self.shape[1] / self.size[0], self.shape[0] / self.size[1]
 
-    def polygon(self, points: ArrayLike) -> Mask:
-        return fill([np.reshape(points, (-1, 2)) * self.scale], self.shape)
+    def polygon(self, points: ArrayLike) -> CroppedMask:
+        return CroppedMask.of_rings([np.reshape(points, (-1, 2)) * self.scale], self.shape)
 
     def box(self, points: ArrayLike) -> Corners | None:
         """The box round some of the photo's points, cut to the frame. None if nothing of it is left."""
@@ -50,13 +65,14 @@ class Raster:
         (left, top), (right, bottom) = inside.min(axis=0).tolist(), inside.max(axis=0).tolist()
         return (left, top, right, bottom) if left < right and top < bottom else None
 
-    def samples(self) -> tuple[Ints, Ints]:
-        """The photo's rows and columns that lie under the masks' pixels, ready to index with."""
+    def sampled(self, is_inside: Callable[[Ints, Ints], Mask], bounds: ArrayLike) -> CroppedMask:
+        """Make a mask by asking `is_inside` of the photo's rows and columns, within the box round `bounds`."""
+        window = window_round(np.reshape(bounds, (-1, 2)) * self.scale, self.shape)
         rows, columns = (
-            ((np.arange(count) + 0.5) * side / count).astype(np.int64)
-            for count, side in zip(self.shape, self.size[::-1], strict=True)
+            ((np.arange(part.start, part.stop) + 0.5) * side / count).astype(np.int64)
+            for part, count, side in zip(window, self.shape, self.size[::-1], strict=True)
         )
-        return rows[:, None], columns
+        return CroppedMask.of(is_inside(rows[:, None], columns), window[1].start, window[0].start, self.shape)
 
     def expect(self, width: int | None, height: int | None) -> None:
         """Refuse truth that states another size than the photo's."""
@@ -87,12 +103,12 @@ class Entry:
         with blaming(f"{self.source} for {self.name}"):
             objects = self.reader(Raster(size, (shape[0], shape[1]) if shape else (size[1], size[0])))
         wanted = (one for one in objects if classes is None or one.label is None or one.label in classes)
-        return [one if one.mask is None or one.mask.any() else replace(one, mask=None) for one in wanted]
+        return [replace(one, outline=None) if one.outline and not one.outline.area else one for one in wanted]
 
 
 def masks_of(objects: Iterable[TrueObject], *, crowd: bool = False) -> list[Mask]:
     """The outlines of the single objects, or of the crowds."""
-    return [one.mask for one in objects if one.mask is not None and one.crowd == crowd]
+    return [one.outline.whole() for one in objects if one.outline and one.crowd == crowd]
 
 
 def boxes_of(objects: Iterable[TrueObject]) -> list[Corners]:
