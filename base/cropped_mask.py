@@ -84,7 +84,7 @@ def shared_areas(first: Sequence[CroppedMask], second: Sequence[CroppedMask]) ->
     boxes = np.array([one.corners for one in second], int).reshape(-1, 4)
     for row, one in enumerate(first):
         low, high = np.maximum(boxes[:, :2], one.corners[:2]), np.minimum(boxes[:, 2:], one.corners[2:])
-        for column in np.flatnonzero((low < high).all(axis=1)):
+        for column in np.flatnonzero((low < high).all(axis=1)).tolist():
             (left, top), (right, bottom) = low[column], high[column]
             these, those = (
                 own.pixels[top - own.top : bottom - own.top, left - own.left : right - own.left]

@@ -66,7 +66,7 @@ def test_the_command_writes_tables_and_a_gallery(out, command):
     (out.parent / "photos" / "missed.jpg").unlink()
     status, said, _ = command("evaluate", out, "--truth", out.parent / "truth")
     assert status == 0
-    for part in ("Overlap: 0.500 on 3 photos, 1 missed", "unmentioned.jpg", "elsewhere", "broken.jpg"):
+    for part in ("Overlap: 0.500 on 3 photos, 1 with none", "unmentioned.jpg", "elsewhere", "broken.jpg"):
         assert part in said
     table = pd.read_csv(out / "evaluation" / "photos.csv", index_col="image")
     assert table.overlap.dropna().to_dict() == {"exact.jpg": 1, "half.jpg": 0.5, "missed.jpg": 0}

@@ -32,8 +32,8 @@ def export(
             min=0,
             max=1,
             metavar="SHARE",
-            help="For training sets: leave out a photo if more of its objects are likely to be unlabelled. "
-            "1 takes them all, and those in which nothing was found.",
+            help="For training sets: leave out a photo if over this share of its objects may have no label. "
+            "1 also admits photos in which nothing was found.",
         ),
     ] = DEFAULT_MAX_UNLABELLED,
     named_only: Annotated[bool, Option("--named-only", help="Keep only the landmarks that you named.")] = False,

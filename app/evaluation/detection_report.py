@@ -49,7 +49,7 @@ def _plot(overall: Detection, classes: Mapping[str, Detection], min_score: float
         lines += axes.plot(recalls[:kept], precisions[:kept], color=colour, linewidth=width)
         names.append(f"{label} ({own.objects:,})")
         axes.plot(recalls[max(kept - 1, 0) :], precisions[max(kept - 1, 0) :], ":", color=colour, linewidth=width)
-        axes.plot(own.recall, own.precision or 0, "o", color=colour, markersize=4 + 2 * width, clip_on=False)
+        axes.plot(own.recall, own.precision or 0, "o", color=colour, markersize=4 + 2 * width, clip_on=False, zorder=4)
     curve, marked = overall.curve, [(overall.recall, overall.precision or 0)]
     for score in _MARKED_SCORES:
         if count := np.count_nonzero(curve.thresholds >= score):
@@ -67,7 +67,8 @@ def _plot(overall: Detection, classes: Mapping[str, Detection], min_score: float
                     path_effects=[withStroke(linewidth=3, foreground="white")],
                 )
     title = f"{counted(overall.objects, 'true object')}, matched {_criterion(overall)}"
-    key = f"Full dot: this run. Hollow: other score thresholds. Dotted: candidates under {min_score:g}."
+    key = "Full dot: this run. Hollow: other score thresholds."
+    key += f" Dotted: candidates under {min_score:g}." if (curve.thresholds < min_score).any() else ""
     axes.set_title(f"{title}\n{key}", fontsize=9)
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
     axes.spines[["top", "right"]].set_visible(False)

@@ -105,8 +105,8 @@ def _match(
     else:
         boxes = np.reshape([one.box for one in mine], (-1, 2, 2)).cumsum(axis=1) * scale
         everywhere = (-np.inf, -np.inf, np.inf, np.inf)
-        true, regions = (np.reshape([one.corners or everywhere for one in own], (-1, 4)) for own in (singles, crowds))
-        overlaps = Overlaps.of_boxes(boxes.reshape(-1, 4), true, regions)
+        true, crowded = (np.reshape([one.corners or everywhere for one in own], (-1, 4)) for own in (singles, crowds))
+        overlaps = Overlaps.of_boxes(boxes.reshape(-1, 4), true, crowded)
     scores = [one.score for one in mine]
     reported = match_detections(overlaps, scores[:shown])
     every = reported if shown == len(mine) else match_detections(overlaps, scores)

@@ -48,7 +48,7 @@ def summary_of(evaluation: Evaluation) -> list[str]:
     if evaluation.overlap is not None:
         outlined = [photo for photo in photos if photo.overlap is not None]
         missed = sum(photo.overlap == 0 for photo in outlined)
-        lines.append(f"Overlap: {evaluation.overlap:.3f} on {counted(len(outlined), 'photo')}, {missed:,} missed.")
+        lines.append(f"Overlap: {evaluation.overlap:.3f} on {counted(len(outlined), 'photo')}, {missed:,} with none.")
     elif not evaluation.landmarks:
         lines.append("Overlap: the truth has no outline for any of these photos.")
     if evaluation.boundary_distance is not None:

@@ -42,7 +42,7 @@ def unlabelled_in(reviewed: Reviewed, min_score: float = 0) -> Unlabelled:
 
     A person's verdict settles the candidates of the classes that it is on, and a label those that it covers.
     """
-    labelled, cut = [], []
+    labelled, cut = list[InstanceResult](), list[InstanceResult]()
     for one in reviewed.result.instances:
         (labelled if one.label in reviewed.judged or one.score >= min_score else cut).append(one)
     candidates = [one for one in (*cut, *reviewed.result.unreported) if one.label not in reviewed.judged]
