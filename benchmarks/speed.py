@@ -19,6 +19,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 from fields import save_field
@@ -31,8 +32,8 @@ from toonfit.store.corrections import Corrections
 
 HERE = Path(__file__).parent
 TOONFIT = Path(sys.executable).with_name("toonfit")
-SMALL_PHOTOS = 90  # enough that starting the process is about a tenth of the time
-LARGE_PHOTOS, LARGE_PIXELS = 8, 18e6
+SMALL_PHOTOS = 90  # starting the process counts too, and is shared among them
+LARGE_PHOTOS, LARGE_PIXELS = 20, 18e6
 SEEDS = 300
 CORRECTIONS = 5
 FIELDS = 12
@@ -53,8 +54,14 @@ def output_of(*command: object, **environment: str) -> str:
     return done.stdout
 
 
+class Timing(NamedTuple):
+    seconds: float
+    detail: str
+    done: bool = True  # False if under half of the objects were found, since it is quick to find nothing
+
+
 class Work:
-    """Prepares each row's inputs when it is asked for, and gives its seconds and what they are of."""
+    """Prepares each row's inputs when it is asked for, and times it."""
 
     def __init__(self, data: Path, scratch: Path) -> None:
         self._data, self._scratch, self._cache = data, scratch, scratch / "cache" / "toonfit"
@@ -65,21 +72,21 @@ class Work:
         (cache_directory() / "kernels").mkdir(exist_ok=True)
         (self._cache / "kernels").symlink_to(cache_directory() / "kernels")
 
-    def small(self, *options: str) -> tuple[float, str]:
+    def small(self, *options: str) -> Timing:
         seconds, out = self._timed("localize", self._small_photos, "-m", self._plane_model, *options)
         found = sum(bool(photo.instances) for photo in toonfit.open_results(out))
-        return seconds / SMALL_PHOTOS, f"a photo; found in {found} of {SMALL_PHOTOS}"
+        return Timing(seconds / SMALL_PHOTOS, f"a photo; found in {found} of {SMALL_PHOTOS}", 2 * found >= SMALL_PHOTOS)
 
-    def fast(self) -> tuple[float, str]:
+    def fast(self) -> Timing:
         return self.small("--fast")
 
-    def specimen(self) -> tuple[float, str]:
+    def specimen(self) -> Timing:
         photos = self._copies(sorted((self._snails / "test").iterdir())[:LARGE_PHOTOS], LARGE_PIXELS)
         seconds, out = self._timed("localize", photos, "-m", self._snail_model[1])
         found = sum(bool(photo.instances) for photo in toonfit.open_results(out))
-        return seconds / LARGE_PHOTOS, f"a photo; found in {found} of {LARGE_PHOTOS}"
+        return Timing(seconds / LARGE_PHOTOS, f"a photo; found in {found} of {LARGE_PHOTOS}", 2 * found >= LARGE_PHOTOS)
 
-    def tray(self) -> tuple[float, str]:
+    def tray(self) -> Timing:
         """The fullest trays are put side by side, as many as come nearest to `SEEDS`."""
         case, photo, left = self._data / "many/seed", self._new().with_suffix(".jpg"), 0
         coco = json.loads((case / "test.json").read_text())
@@ -98,9 +105,12 @@ class Work:
             "localize", photo, "-m", self._made("learn", case / "examples", "--photos", case / "test")
         )
         [result], true = toonfit.open_results(out), sum(chosen.values())
-        return seconds * SEEDS / true, f"scaled from one photo of {true} seeds; found {len(result.instances)}"
+        found = len(result.instances)
+        return Timing(
+            seconds * SEEDS / true, f"scaled from one photo of {true} seeds; found {found}", 2 * found >= true
+        )
 
-    def wild(self) -> tuple[float, str]:
+    def wild(self) -> Timing:
         drawings, photos = self._new(), self._data / "wild/test"
         for category in json.loads(photos.with_suffix(".json").read_text())["categories"]:
             shutil.copytree(self._data / "drawings" / category["name"], drawings / category["name"])
@@ -108,12 +118,12 @@ class Work:
         self._made("run", one, *sorted(photos.iterdir())[:2])  # compiles, which would cost the whole run again
         seconds, out = self._timed("run", drawings, photos)
         results = toonfit.open_results(out)
-        return seconds, f"{len(results.models())} classes and {len(list(results))} scenes"
+        return Timing(seconds, f"{len(results.models())} classes and {len(list(results))} scenes")
 
-    def learn(self) -> tuple[float, str]:
-        return self._snail_model[0], f"{len(list((self._snails / 'teach').iterdir()))} landmarked photos"
+    def learn(self) -> Timing:
+        return Timing(self._snail_model[0], f"{len(list((self._snails / 'teach').iterdir()))} landmarked photos")
 
-    def relearn(self) -> tuple[float, str]:
+    def relearn(self) -> Timing:
         """The cache stays as the first run left it, as it does for a person who reviews."""
         self._forget()
         out = self._made("run", self._data / "drawings/airplane", self._planes / "pool", self._planes / "test")
@@ -121,11 +131,13 @@ class Work:
         photos = sorted((photo for photo in results if photo.instances), key=lambda photo: photo.score)[:CORRECTIONS]
         for photo in photos:
             Corrections(results).record(photo, "corrected", photo.instances[:1])
-        return self._seconds(sys.executable, "-c", RELEARN, out), f"{len(photos)} corrections, from process start"
+        return Timing(
+            self._seconds(sys.executable, "-c", RELEARN, out), f"{len(photos)} corrections, from process start"
+        )
 
-    def start(self) -> tuple[float, str]:
+    def start(self) -> Timing:
         line = "localize", min(self._small_photos.iterdir()), "-m", self._plane_model
-        return self._timed(*line)[0], "one small photo, from process start"
+        return Timing(self._timed(*line)[0], "one small photo, from process start")
 
     def fields(self) -> list[Path]:
         """The last MRF that is solved for each of some photos."""
@@ -192,7 +204,7 @@ class Work:
 
 
 # Each row's work, and its target in Y on a processor with VNNI.
-ROWS: dict[str, tuple[str, Callable[[Work], tuple[float, str]], float | None]] = {
+ROWS: dict[str, tuple[str, Callable[[Work], Timing], float | None]] = {
     "small": ("Small photos that all show the thing", Work.small, 1 / 60),
     "fast": ("The same with `--fast`", Work.fast, 1 / 130),
     "specimen": ("A specimen at 18 megapixels", Work.specimen, 1 / 24),
@@ -226,10 +238,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work = Work(given.data.absolute(), Path(scratch))
         for title, measure, target in (ROWS[name] for name in given.rows or ROWS):
-            seconds, detail = measure(work)
+            seconds, detail, done = measure(work)
             ratio = seconds / yardstick
             verdict = (
-                f"{in_yardsticks(slower * target)} | {'yes' if ratio <= slower * target else 'no'}" if target else "|"
+                f"{in_yardsticks(slower * target)} | {'yes' if done and ratio <= slower * target else 'no'}"
+                if target
+                else "|"
             )
             print(f"| {title} ({detail}) | {seconds:.3f} | {in_yardsticks(ratio)} | {verdict} |", flush=True)
         if given.pgmax:

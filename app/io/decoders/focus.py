@@ -26,4 +26,4 @@ def focus_stacked(planes: Iterator[NDArray[Any]]) -> NDArray[Any]:
 
 def _sharpness(plane: NDArray[Any]) -> NDArray[Any]:
     grey = np.nan_to_num(plane[..., :3].mean(axis=2, dtype=np.float32), posinf=0, neginf=0)
-    return cv2.blur(np.abs(cv2.Laplacian(grey, cv2.CV_32F, ksize=5)), (WINDOW, WINDOW))
+    return np.asarray(cv2.blur(np.abs(cv2.Laplacian(grey, cv2.CV_32F, ksize=5)), (WINDOW, WINDOW)))
