@@ -268,3 +268,12 @@ def test_a_spoiled_file_is_read_or_named(tmp_path, name):
     text = SAMPLES[name][0] if name in SAMPLES else stereomorph(POINTS["a.png"], [(1, 2), (3, 4), (9, 9)])
     (tmp_path / name).write_text(text)
     assert refusals(tmp_path / name, lambda: read(tmp_path / name))
+
+
+def test_a_specimen_in_the_corner_of_a_tray_is_not_taken_for_scaled_points(tmp_path):
+    corner, middle = (f"LM=3\n{x} {x}\n{x + 20} {x}\n{x} {x + 20}\nIMAGE=a.png\n" for x in (5, 2000))
+    (tmp_path / "tray.tps").write_text(corner + middle)
+    assert len(open_landmarks(tmp_path / "tray.tps").pictures[0].in_pixels(6000, 4000)) == 2
+    (tmp_path / "scaled.tps").write_text(corner)
+    with pytest.raises(ToonfitError, match="very corner"):
+        open_landmarks(tmp_path / "scaled.tps").pictures[0].in_pixels(6000, 4000)

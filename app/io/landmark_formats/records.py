@@ -53,6 +53,14 @@ class MarkedPicture:
 
     def in_pixels(self, width: int, height: int) -> list[MarkedObject]:
         """Convert the objects to a picture of this size, with y down, and check that they lie on it."""
+        reaches = [
+            max(abs(x), abs(y)) for one in self.objects for x, y in one.positions
+        ]  # a tray's corner may hold one
+        if len(reaches) > 2 and max(reaches) < _ORIGIN_REACH * max(self.size or (width, height)):
+            raise ToonfitError(
+                f"{self.objects[0].place}: the points of {self.name} all lie in its very corner. "
+                "Give them in pixels, as they were before scaling or alignment."
+            )
         return [self._converted(one, width, height) for one in self.objects]
 
     def _converted(self, one: MarkedObject, width: int, height: int) -> MarkedObject:
@@ -65,12 +73,6 @@ class MarkedPicture:
         across, down = (width / self.size[0], height / self.size[1]) if self.size else (1, 1)
         if not math.isclose(across, down, rel_tol=EDGE_TOLERANCE):
             raise ToonfitError(f"{one.place} was marked on a picture of other proportions than {self.name}.")
-        reaches = [max(abs(x), abs(y)) * across for x, y in one.positions]
-        if len(reaches) > 2 and max(reaches) < _ORIGIN_REACH * max(width, height):
-            raise ToonfitError(
-                f"{one.place}: the points of {self.name} all lie in its very corner. "
-                "Give them in pixels, as they were before scaling or alignment."
-            )
 
         def moved(name: str, point: Position | None) -> Position | None:
             if point is None:
