@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import shapely
 
 from toonfit.base.arrays import Floats, Points
 from toonfit.base.errors import ToonfitError
-from toonfit.base.geometry import transform
+from toonfit.base.geometry import iou, transform
 from toonfit.base.morphology import grow, pieces, signed_distance
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import EncodedCrop, open_tracer
@@ -27,10 +28,13 @@ from toonfit.landmarks.model import Model
 from toonfit.pipeline.locator import Locator
 from toonfit.pipeline.polygons import SPECK, Area, area_of, piece_at
 from toonfit.pipeline.resources import Resources
+from toonfit.store.result_records import SAME_OBJECT
 from toonfit.store.results import LandmarkResult, Settings
 from toonfit.store.results_schema import Point, Ring
 
 WORKING_SIDE = 4096  # as large as the page shows a photo
+PREVIEW_PIXELS = 1024 * 768  # about what a screen shows, and refined in a few hundredths of a second
+KEPT_CLICKS = 16  # masks, from a click's preview until its object is saved
 KEPT_PHOTOS = 2  # the one in hand and the one before: each takes up to 60 MB
 CONTEXT = 0.5  # round an object, as a share of its size: what registration and a closer look see of the photo
 FEWEST_CELLS = 16  # across an object on the whole photo's mask, under which the tracer looks again from closer
@@ -38,6 +42,9 @@ BORDER_CELLS = 4  # round a mask, within which its border is refined
 CERTAIN = 0.95  # a predicted IoU that the tracer gives to plain objects, such as seeds on a tray, but seldom to a part
 GAP_CELLS = 2  # half the gap over which pieces of a mask are one object, such as a wheel on a thin fork
 TOLERANCE = 0.25  # working pixels by which dropping a point may move an outline
+
+NO_CLICKS = "Classic models do without the network that outlines a click. Trace the object."
+_NOTHING = "Nothing was made out there. Click nearer its middle, or trace it."
 
 
 def can_click(models: Mapping[str, Model]) -> bool:
@@ -50,18 +57,20 @@ class Assistant:
 
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
-        self._encoding = threading.Lock()
+        self._encoding = threading.RLock()
         self._wanted: Path | None = None
         self._read = lru_cache(KEPT_PHOTOS)(lambda path, _: read_photo(path, WORKING_SIDE))
         self._encode = lru_cache(KEPT_PHOTOS)(lambda path, _: self._encoded(self._picture(path)))
+        self._reduce = lru_cache(KEPT_PHOTOS)(lambda path, _: _reduced(self._picture(path)))
+        self._segment = lru_cache(KEPT_CLICKS)(lambda path, _, point, corner: self._segmented(path, point, corner))
 
     def prepare(self, path: Path) -> None:
-        """Start to encode a photo in the background, unless a later one is asked for before its turn."""
+        """Start to get a photo ready for clicks in the background, unless a later one is asked for before its turn."""
 
         def encode() -> None:
             with self._encoding, suppress(ToonfitError):  # a click meets the same error, and tells it
                 if self._wanted == path:
-                    self._encode(path, stamp_of(path))
+                    self.preview(path, (0, 0), (np.inf, np.inf))  # which also loads all else that a click needs
 
         self._wanted = path
         threading.Thread(target=encode, name="toonfit-encode", daemon=True).start()
@@ -72,27 +81,42 @@ class Assistant:
         with self._encoding:
             self._encode.cache_clear()
 
-    def object_at(self, path: Path, point: Point) -> Area:
-        """Outline the whole object at a point of a photo."""
+    def preview(self, path: Path, point: Point, corner: Point | None = None) -> Area:
+        """Outline as `object_at` does, but at once: without a closer look, and on a reduced picture."""
+        picture = self._reduce(path, stamp := stamp_of(path))
+        return _made_out(picture, Crop.whole(picture.pixels), self._segment(path, stamp, point, corner))
+
+    def object_at(self, path: Path, point: Point, corner: Point | None = None) -> Area:
+        """Outline the whole object at a point of a photo, or the one that fills the box from there to `corner`."""
         picture, whole = self._picture(path), self._whole(path)
-        click = np.divide(point, picture.scale)
-        encoded, logits = whole, _whole_object(whole, click)
-        if logits is not None and (encoded := self._closer(picture, whole, _box_of(logits, whole.crop))) is not whole:
-            logits = _surest(encoded, box=_box_of(logits, whole.crop), inside=click[None])[0]
+        logits = self._segment(path, stamp_of(path), point, corner)
+        if corner:
+            prompt = {"box": _box_in(picture, point, corner)}
+        elif logits is not None:
+            prompt = {"box": _box_of(logits, whole.crop), "inside": _click_in(picture, point)[None]}
+        else:
+            raise ToonfitError(_NOTHING)
+        if (encoded := self._closer(picture, whole, prompt["box"])) is not whole:
+            logits = _surest(encoded, **prompt)[0]
         return _made_out(picture, encoded.crop, logits)
 
-    def object_in(self, path: Path, corners: tuple[Point, Point]) -> Area:
-        """Outline the object that fills a box."""
+    def object_like(self, path: Path, rough: Sequence[Ring]) -> Area:
+        """Trace the object that a rough outline is of. The area is empty if the tracer sees another object there."""
         picture = self._picture(path)
-        box = np.sort(np.divide(corners, picture.scale), axis=0).clip(0, picture.pixels.shape[1::-1])
+        rings = [np.divide(ring, picture.scale) for ring in rough]
+        box = np.array([np.vstack(rings).min(axis=0), np.vstack(rings).max(axis=0)])
         encoded = self._closer(picture, self._whole(path), box)
-        return _made_out(picture, encoded.crop, _surest(encoded, box=box)[0])
+        answers, mask = encoded.segment(box=box)[0], encoded.crop.fill(rings, encoded.shape)
+        agreements = [iou(answer > 0, mask) for answer in answers]
+        if not mask.any() or max(agreements) < SAME_OBJECT:
+            return shapely.Polygon()
+        return _refined(picture, encoded.crop, answers[np.argmax(agreements)])
 
     def part_at(self, path: Path, point: Point, area: Area) -> Area:
         """The part to cut from an object's area, for a point inside it, or else the part to add."""
         picture, adding = self._picture(path), not area.contains(shapely.Point(point))
         rings = [np.array(ring.coords) / picture.scale for ring in shapely.get_rings(shapely.get_parts(area))]
-        click = np.array([point]) / picture.scale
+        click = _click_in(picture, point)[None]
         encoded = self._closer(picture, self._whole(path), np.vstack([*rings, click]))
         depths = signed_distance(encoded.crop.fill(rings, encoded.shape))
         cells = encoded.crop.to_photo(np.indices(encoded.shape)[::-1].reshape(2, -1).T + 0.5, encoded.shape)
@@ -137,6 +161,14 @@ class Assistant:
         with self._encoding:
             return self._encode(path, stamp_of(path))
 
+    def _segmented(self, path: Path, point: Point, corner: Point | None) -> Floats | None:
+        """The logits, over the whole photo, of the object that a click or a box means."""
+        picture = self._picture(path)
+        if corner:
+            return _surest(self._whole(path), box=_box_in(picture, point, corner))[0]
+        click = _click_in(picture, point)
+        return _whole_object(self._whole(path), click)
+
     def _encoded(self, picture: Picture, crop: Crop | None = None) -> EncodedCrop:
         weights = self._resources.weights
         tracer = open_tracer(None if weights is None else Path(weights))
@@ -147,6 +179,21 @@ class Assistant:
         if np.ptp(whole.crop.to_grid(extent, whole.shape), axis=0).max() >= FEWEST_CELLS:
             return whole
         return self._encoded(picture, Crop.around(extent, 2 * CONTEXT, picture.pixels.shape))
+
+
+def _reduced(picture: Picture) -> Picture:
+    whole = Crop.whole(picture.pixels)
+    return replace(picture, pixels=whole.cut(picture.pixels, whole.grid(PREVIEW_PIXELS)))
+
+
+def _click_in(picture: Picture, point: Point) -> Points:
+    if not (0 <= point[0] <= picture.width and 0 <= point[1] <= picture.height):
+        raise ToonfitError("That click is beside the photo.")
+    return np.divide(point, picture.scale)
+
+
+def _box_in(picture: Picture, point: Point, corner: Point) -> Points:
+    return np.sort(np.divide((point, corner), picture.scale), axis=0).clip(0, picture.pixels.shape[1::-1])
 
 
 def _answers(encoded: EncodedCrop, click: Points, holding: bool, **prompt: Floats) -> Iterator[tuple[Floats, float]]:
@@ -187,7 +234,7 @@ def _whole_object(encoded: EncodedCrop, click: Points) -> Floats | None:
 
 def _made_out(picture: Picture, crop: Crop, logits: Floats | None) -> Area:
     if logits is None or not (logits > 0).any() or (area := _refined(picture, crop, logits)).area < SPECK:
-        raise ToonfitError("Nothing was made out there. Click nearer its middle, or trace it.")
+        raise ToonfitError(_NOTHING)
     return area
 
 

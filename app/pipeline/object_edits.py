@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from toonfit.base.errors import ToonfitError
 from toonfit.io.coordinates import Coordinate
 from toonfit.landmarks.model import Model
-from toonfit.pipeline.assistant import Assistant
+from toonfit.pipeline.assistant import NO_CLICKS, Assistant
 from toonfit.pipeline.polygons import SLIVER, Area, area_of, drawn_area, outline_of, overlap
 from toonfit.store.corrections import HIDDEN, PLACED, box_of
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult
-from toonfit.store.results_schema import Point, Ring
+from toonfit.store.results_schema import Box, Point, Ring
 
 SUREST_GUESS = 0.99  # the most confidence of a model's landmark in a correction, which tells it from a placed one
 SAME_POSE = 0.8  # the IoU with its earlier outline under which an object's landmarks are registered anew
@@ -75,7 +75,12 @@ class ClickObject(_NewObject, tag="click"):
     corner: Point | None = None  # with it, the two span a box round the object
 
 
-Change: TypeAlias = MoveLandmark | SetOutline | Lasso | MendOutline | Relabel | RemoveObject | AddObject | ClickObject
+class TakeCandidate(_NewObject, tag="take"):
+    box: Box  # of one of the photo's doubtful candidates
+
+
+Addition: TypeAlias = AddObject | ClickObject | TakeCandidate
+Change: TypeAlias = MoveLandmark | SetOutline | Lasso | MendOutline | Relabel | RemoveObject | Addition
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class ObjectEditor:
 
     def apply(self, instances: list[InstanceResult], edit: Change) -> tuple[list[InstanceResult], int | None]:
         """Give the objects after an edit, and the index of the one that it made or changed, unless that is gone."""
-        if isinstance(edit, AddObject | ClickObject):
+        if isinstance(edit, Addition):
             return [*instances, self._new(edit)], len(instances)
         if edit.object >= len(instances):
             raise ToonfitError("The photo has no such object.")
@@ -104,7 +109,7 @@ class ObjectEditor:
                 changed = self._with_part(instances[index], loop, edit.add)
             case MendOutline():
                 area = area_of(one.outline)
-                part = self._clicking(edit.point).part_at(self.path, edit.point, area)
+                part = self._clicking().part_at(self.path, edit.point, area)
                 changed = self._with_part(one, part, not area.contains(shapely.Point(edit.point)))
             case Relabel():
                 blank = replace(one, label=edit.label, landmarks=[], category=UNSET, category_score=UNSET)
@@ -113,23 +118,29 @@ class ObjectEditor:
                 changed = None
         return [*instances[:index], *filter(None, [changed]), *instances[index + 1 :]], index if changed else None
 
-    def _new(self, edit: AddObject | ClickObject) -> InstanceResult:
+    def _new(self, edit: Addition) -> InstanceResult:
         if isinstance(edit, AddObject):
             outline = outline_of(self._drawn(edit.outline))
-        elif edit.corner:
-            outline = outline_of(self._clicking().object_in(self.path, (edit.point, edit.corner)))
+        elif isinstance(edit, TakeCandidate):
+            outline = self._traced(edit)
         else:
-            outline = outline_of(self._clicking(edit.point).object_at(self.path, edit.point))
+            outline = outline_of(self._clicking().object_at(self.path, edit.point, edit.corner))
         return self._registered(InstanceResult(edit.label, 1.0, False, box_of(outline), outline, []))
+
+    def _traced(self, edit: TakeCandidate) -> list[Ring]:
+        rough = next((one for one in self.photo.unreported if (one.label, one.box) == (edit.label, edit.box)), None)
+        if rough is None:
+            raise ToonfitError("The photo has no such candidate.")
+        if not (self.assistant and self.clicks and self._model(edit.label).has_border and self.path.exists()):
+            return rough.outline
+        return outline_of(self.assistant.object_like(self.path, rough.outline)) or rough.outline
 
     def _drawn(self, outline: Sequence[Ring]) -> Area:
         return drawn_area(outline, (self.photo.width, self.photo.height))
 
-    def _clicking(self, point: Point = (0, 0)) -> Assistant:
+    def _clicking(self) -> Assistant:
         if not (self.assistant and self.clicks):
-            raise ToonfitError("Classic models do without the network that outlines a click. Trace the object.")
-        if not (0 <= point[0] <= self.photo.width and 0 <= point[1] <= self.photo.height):
-            raise ToonfitError("That click is beside the photo.")
+            raise ToonfitError(NO_CLICKS)
         return self.assistant
 
     def _model(self, label: str) -> Model:

@@ -62,6 +62,7 @@ def export_routes(cache: CatalogueCache, resources: Resources) -> Blueprint:
         offered.clear()
         offered.update({path.name: path.resolve() for path in files} if len(files) <= MOST_FILES else {})
         counts = {"photos": done.photos, "objects": done.objects, "left_out": len(done.left_out)}
+        counts["partly_labelled"] = len(done.partly_labelled)
         return answer(
             counts | {"folder": str(done.folder.resolve()), "files": list(offered), "complete": done.complete}
         )

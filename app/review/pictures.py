@@ -25,8 +25,7 @@ def as_jpeg(pixels: Pixels) -> Response:
 
 
 def photo_pixels(catalogue: Catalogue, image: str, side: int) -> Pixels:
-    catalogue.result(image)  # refuses any name that the run did not list
-    return read_photo(catalogue.results.photo_path(image), min(max(side, 1), LARGEST_SIDE)).pixels
+    return read_photo(catalogue.path(image), min(max(side, 1), LARGEST_SIDE)).pixels
 
 
 def reviewed_thumbnail(catalogue: Catalogue, image: str) -> Pixels:

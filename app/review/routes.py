@@ -6,18 +6,31 @@ from typing import TypeVar
 import msgspec
 from flask import Blueprint, Response, abort, request
 
-from toonfit.pipeline.assistant import Assistant, can_click
+from toonfit.base.errors import ToonfitError
+from toonfit.pipeline.assistant import NO_CLICKS, Assistant, can_click
 from toonfit.pipeline.drawing_edits import DrawingEdit
 from toonfit.pipeline.feedback import Feedback
-from toonfit.pipeline.photo_edits import PhotoEdit, edit_photo, view_of
+from toonfit.pipeline.photo_edits import PhotoEdit, Shown, edit_photo, undo_edit, view_of
+from toonfit.pipeline.polygons import outline_of
 from toonfit.review.background import BackgroundRelearner
 from toonfit.review.pictures import as_jpeg, earlier_thumbnail, own_thumbnail, photo_pixels, reviewed_thumbnail
 from toonfit.review.shapes import shapes_of
 from toonfit.review.sketching import Confirmation, Query, Removal, Sketching
 from toonfit.store.catalogue import CatalogueCache
 from toonfit.store.replacement import can_go_back
+from toonfit.store.results_schema import Point
 
 T = TypeVar("T")
+
+
+class Click(msgspec.Struct):
+    image: str
+    point: Point
+    corner: Point | None = None
+
+
+class Undo(msgspec.Struct):
+    shown: Shown | None = None
 
 
 def answer(value: object) -> Response:
@@ -60,16 +73,22 @@ def photo_routes(cache: CatalogueCache, assistant: Assistant) -> Blueprint:
     def opened() -> Response:
         catalogue = cache.catalogue()
         if can_click(catalogue.models):
-            assistant.prepare(catalogue.results.photo_path(catalogue.result(body(str)).image))
+            assistant.prepare(catalogue.path(body(str)))
         return answer({})
+
+    @routes.post("/photo/preview")
+    def preview() -> Response:
+        """Send a click's outline at once, and save nothing. The edit follows, with the landmarks."""
+        catalogue, click = cache.last_read(), body(Click)
+        if not can_click(catalogue.models):
+            raise ToonfitError(NO_CLICKS)
+        return answer(outline_of(assistant.preview(catalogue.path(click.image), click.point, click.corner)))
 
     @routes.post("/photo/<any(undo, redo):step>")
     def undo(step: str) -> Response:
         with cache.correcting() as catalogue:
-            image = catalogue.undo(redo=step == "redo")
-            if image is None or image not in catalogue:
-                return answer({"image": image, "view": None})
-            return answer({"image": image, "view": view_of(catalogue, image)})
+            image, view = undo_edit(catalogue, body(Undo).shown, redo=step == "redo")
+        return answer({"image": image, "view": view})
 
     @routes.get("/photo.jpg")
     def picture() -> Response:

@@ -4,13 +4,15 @@ from functools import partial
 
 from flask import Blueprint, Response, request
 
+from toonfit.base.errors import ToonfitError
 from toonfit.io.images import read_photo
-from toonfit.pipeline.assistant import Assistant
+from toonfit.pipeline.assistant import NO_CLICKS, Assistant
 from toonfit.pipeline.learning import as_label
+from toonfit.pipeline.polygons import outline_of
 from toonfit.pipeline.project import ExampleEdit, Project
 from toonfit.review.background import BackgroundRelearner
 from toonfit.review.pictures import LARGEST_SIDE, as_jpeg
-from toonfit.review.routes import answer, body
+from toonfit.review.routes import Click, answer, body
 from toonfit.store.catalogue import CatalogueCache
 from toonfit.store.replacement import results_in
 
@@ -43,6 +45,13 @@ def start_routes(
         with cache.lock:
             project.edit(asked, assistant)
         return answer(project.photo(asked.image))
+
+    @routes.post("/start/preview")
+    def preview() -> Response:
+        click = body(Click)
+        if not project.clicks:
+            raise ToonfitError(NO_CLICKS)
+        return answer(outline_of(assistant.preview(project.path(click.image), click.point, click.corner)))
 
     @routes.post("/start/<any(undo, redo):step>")
     def undo(step: str) -> Response:

@@ -1,18 +1,23 @@
 """A results folder as the page sees it: every photo's offset in the file, certainty and verdict."""
 
+import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from toonfit.base.errors import ToonfitError
 from toonfit.io.files import stamp_of
-from toonfit.store.corrections import CORRECTIONS_FILE, Corrections, Verdict
+from toonfit.store.corrections import CORRECTIONS_FILE, Corrections, Reviewed, Verdict
+from toonfit.store.result_lines import encode_result
 from toonfit.store.results import MANIFEST_FILE, RESULTS_FILE, PhotoResult, open_results
+from toonfit.store.unlabelled import unlabelled_in
 
 MAX_LISTED = 50_000  # unreviewed photos sent to the page: 3 MB, and weeks of reviewing
+KEPT_RESULTS = 2  # in memory: an edit asks for its photo's several times, and a tray's is megabytes long
 
 
 class UnknownError(ToonfitError):
@@ -24,6 +29,7 @@ class PhotoRow(NamedTuple):
     certainty: float | None  # None if the photo is unreadable
     objects: int  # that the model found
     verdict: Verdict | None
+    doubtful: int  # candidates that may be further objects
 
 
 class Catalogue:
@@ -36,17 +42,21 @@ class Catalogue:
         self.verdicts: dict[str, Verdict] = {}
         self._offsets: dict[str, int] = {}
         self._sharing: dict[str, list[str]] = {}  # the photos of each content id, or key of the corrections
-        rows = []
+        self._read = lru_cache(KEPT_RESULTS)(self.results.at)
+        self._hash = lru_cache(KEPT_RESULTS)(lambda image: hashlib.sha256(encode_result(self.result(image))))
+        rows, min_score = [], self.results.manifest.settings.min_score
         for offset, result in self.results.with_offsets():
             self._offsets[result.image] = offset
-            sure = certainty(result, self.results.manifest.settings.min_score)
-            rows.append(PhotoRow(result.image, sure, len(result.instances), None))
+            missed = unlabelled_in(Reviewed(result))
+            sure = certainty(result, min_score, missed.probability)
+            row = PhotoRow(result.image, sure, len(result.instances), None, len(missed.candidates))
+            rows.append(((sure is None, sure or 0, -missed.expected), row))
             key = self.corrections.key_of(result)
             for shared in {key, result.content} - {""}:
                 self._sharing.setdefault(shared, []).append(result.image)
             if key:
                 self._read_verdict(result)
-        self._rows = sorted(rows, key=lambda row: (row.certainty is None, row.certainty or 0))
+        self._rows = [row for _, row in sorted(rows, key=lambda ranked: ranked[0])]
 
     @property
     def names(self) -> list[str]:
@@ -60,12 +70,18 @@ class Catalogue:
 
     def result(self, image: str) -> PhotoResult:
         """The model's own result."""
-        if image not in self:
-            raise UnknownError(f"{image} is not one of this run's photos.")
-        result = self.results.at(self._offsets[image])
+        result = self._read(self._offsets[self._listed(image)])
         if result.image != image:
             raise ToonfitError(f"Another run is rewriting {self.results.folder}. Try again in a moment.")
         return result
+
+    def path(self, image: str) -> Path:
+        """The photo's file."""
+        return self.results.photo_path(self._listed(image))
+
+    def checksum(self, image: str) -> str:
+        """Of the model's own result."""
+        return self._hash(image).hexdigest()
 
     def showing(self, content: str) -> list[str]:
         """The photos that have a content id."""
@@ -87,8 +103,13 @@ class Catalogue:
             self.refresh(name)
         return name
 
+    def _listed(self, image: str) -> str:
+        if image not in self:
+            raise UnknownError(f"{image} is not one of this run's photos.")
+        return image
+
     def _read_verdict(self, result: PhotoResult) -> None:
-        if verdict := self.corrections.apply(result).verdict:
+        if verdict := self.corrections.editable(result).verdict:
             self.verdicts[result.image] = verdict
         else:
             self.verdicts.pop(result.image, None)
@@ -128,6 +149,10 @@ class CatalogueCache:
                 self._catalogue, self._stamps = Catalogue(self.folder), stamps
             return self._catalogue
 
+    def last_read(self) -> Catalogue:
+        """Give the catalogue without waiting for an edit that is being saved. It may be out of date."""
+        return self._catalogue or self.catalogue()
+
     @contextmanager
     def correcting(self) -> Iterator[Catalogue]:
         """Lock the catalogue for an edit. The caller refreshes what it corrects, which saves reading all again."""
@@ -139,15 +164,17 @@ class CatalogueCache:
         return {name: stamp_of(self.folder / name) for name in (MANIFEST_FILE, RESULTS_FILE, CORRECTIONS_FILE)}
 
 
-def certainty(result: PhotoResult, min_score: float) -> float | None:
-    """Rate a result from 0 to 1: its weakest object's margin over the threshold, times its mean confidence."""
+def certainty(result: PhotoResult, min_score: float, missed: float = 0) -> float | None:
+    """Rate a result from 0 to 1: its weakest object's margin over the threshold, times its mean confidence.
+
+    `missed` is the probability that the photo holds an unlabelled object. Its margin under even odds is a ceiling.
+    """
     if result.error is not None:
         return None
-    if not result.instances:
-        return round(max(0, 1 - result.score / min_score) if min_score else 0, 4)
-    each = (
+    each = [
         ((one.score - min_score) / (1 - min_score) if min_score < 1 else 1)
         * fmean([mark.confidence for mark in one.landmarks] or [1])
         for one in result.instances
-    )
-    return round(max(0, min(each)), 4)
+    ]
+    empty = 1 - result.score / min_score if min_score else 0
+    return round(max(0, min(min(each, default=empty), 1 - 2 * missed)), 4)

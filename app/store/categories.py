@@ -13,7 +13,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.io.files import Versioned, atomic_write, check_version
 from toonfit.io.identity import identify
 from toonfit.store.result_lines import encode_result
-from toonfit.store.result_records import same_object
+from toonfit.store.result_records import same_objects
 from toonfit.store.results import RESULTS_FILE, InstanceResult, PhotoResult, Results
 from toonfit.store.results_schema import CATEGORIES_VERSION, StoredCategories, StoredCategory
 
@@ -37,12 +37,12 @@ class Categories:
         """Give each instance the class of the object that lay where it lies."""
         if not (objects := self.of(result)):
             return result
-
-        def classed(instance: InstanceResult) -> InstanceResult:
-            match = same_object(instance.box, objects)
-            return replace(instance, category=match.category, category_score=match.score) if match else instance
-
-        return replace(result, instances=list(map(classed, result.instances)))
+        matches = same_objects([one.box for one in result.instances], objects)
+        classed = [
+            replace(one, category=match.category, category_score=match.score) if match else one
+            for one, match in zip(result.instances, matches, strict=True)
+        ]
+        return replace(result, instances=classed)
 
     def _read(self) -> list[StoredCategories]:
         if not self.path.exists():

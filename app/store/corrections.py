@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
@@ -13,9 +13,11 @@ from toonfit.io.identity import identify
 from toonfit.landmarks.model import Model
 from toonfit.store.categories import Categories
 from toonfit.store.checksums import read_checksums
+from toonfit.store.correction_log import HIDDEN as HIDDEN
+from toonfit.store.correction_log import Correction, CorrectionLog
+from toonfit.store.correction_log import box_of as box_of
 from toonfit.store.journal import Journal
-from toonfit.store.result_lines import instance_from, stored_instance
-from toonfit.store.result_records import same_object
+from toonfit.store.result_records import same_object, same_objects
 from toonfit.store.results import InstanceResult, PhotoResult, Results
 from toonfit.store.results import was_replaced as was_replaced
 from toonfit.store.review_schema import StoredCorrection, StoredFingerprint
@@ -23,7 +25,6 @@ from toonfit.store.review_schema import Verdict as Verdict
 
 CORRECTIONS_FILE = "corrections.jsonl"
 PLACED = 1.0  # the confidence of a landmark that a person placed
-HIDDEN = -1.0  # and of one that they say cannot be seen. Only the editor meets it: for all others it is missing
 
 
 class Reviewed(NamedTuple):
@@ -49,6 +50,7 @@ class Corrections:
     def __init__(self, results: Results, models: Mapping[str, Model] | None = None) -> None:
         self.results, self._models = results, models
         self._journal = Journal(results.folder / CORRECTIONS_FILE, StoredCorrection)
+        self._log = CorrectionLog(self._journal)
 
     @cached_property
     def models(self) -> Mapping[str, Model]:
@@ -72,16 +74,14 @@ class Corrections:
             verdict = "absent"
         for instance in kept:
             self._check(instance)
-        hidden = [(at, mark.name) for at, one in enumerate(kept) for mark in one.landmarks if mark.confidence == HIDDEN]
-        stored = [stored_instance(replace(one, box=box_of(one.outline))) for one in _flagged(kept, hidden, 0)]
         layouts = {label: model.numbering for label, model in self.models.items()}
-        dismissed = [stored_instance(replace(one, landmarks=[])) for one in self._dismissed(seen, kept)]
-        size = seen.width, seen.height
-        self._put(seen, StoredCorrection(verdict, *size, stored, layouts, hidden=hidden, dismissed=dismissed))
+        dismissed = [replace(one, landmarks=[]) for one in self._dismissed(seen, kept)]
+        correction = Correction(verdict, seen.width, seen.height, kept, dismissed, layouts)
+        self._log.put(seen.image, correction, self._content_of(seen))
 
     def clear(self, seen: PhotoResult) -> None:
         """Leave the photo to the model again."""
-        self._put(seen, None)
+        self._journal.put(seen.image, None, self._content_of(seen))
 
     def undo(self) -> tuple[str, str] | None:
         """Take back the latest change, also one of an earlier day. Returns its photo's name at the time, and key."""
@@ -102,13 +102,13 @@ class Corrections:
 
     def before_rejection(self, result: PhotoResult) -> Reviewed:
         """The objects that a rejection is of: the person's own if they had any, or else the model's."""
-        earlier = next((one for one in self._journal.history(self.key_of(result)) if one.verdict != "rejected"), None)
+        earlier = next((one for one in self._log.history(self.key_of(result)) if one.verdict != "rejected"), None)
         return self._laid_over(result, earlier) if earlier and earlier.instances else Reviewed(result)
 
     def saved(self, image: str, content: str) -> Reviewed:
         """What a person saved of a photo, with nothing filled in from a model's result."""
         blank = PhotoResult(image, 0, 0, 0, None, [], content=content)
-        correction = self._journal.get(self.key_of(blank))
+        correction = self._log.get(self.key_of(blank))
         sized = replace(blank, width=correction.width, height=correction.height) if correction else blank
         return _without_hidden(self._corrected(sized))
 
@@ -124,6 +124,10 @@ class Corrections:
             return result.image
         return self._keys_of_version_1.get(content, "")
 
+    def revision(self, result: PhotoResult) -> int:
+        """A number that differs for each of a photo's corrections, and is 0 without one."""
+        return next((position.offset for position in self._journal.positions(self.key_of(result))), 0)
+
     def contents(self) -> set[str]:
         """The content ids of the photos that have, or ever had, a correction."""
         return {*self._journal.ever(), *self._keys_of_version_1}
@@ -137,7 +141,7 @@ class Corrections:
         """Count the numbered landmarks that a person placed under a numbering that the models do not have."""
         return sum(
             mark.confidence == PLACED and mark.name not in self.models[one.label].named_order
-            for correction in filter(None, map(self._journal.get, self._journal.standing()))
+            for correction in filter(None, map(self._log.get, self._journal.standing()))
             for one in correction.instances
             if one.label in self.models and correction.layouts.get(one.label) != self.models[one.label].numbering
             for mark in one.landmarks
@@ -160,46 +164,47 @@ class Corrections:
     def _present(self) -> set[str]:
         return {result.content for result in self.results}
 
-    def _put(self, seen: PhotoResult, correction: StoredCorrection | None) -> None:
+    def _content_of(self, seen: PhotoResult) -> str:
         content = seen.content or identify(self.results.photo_path(seen.image)).content
         if not content:
             raise ToonfitError(f"Cannot read {self.results.photo_path(seen.image)}, so nothing was saved.")
-        self._journal.put(seen.image, correction, content)
+        return content
 
     def _dismissed(self, seen: PhotoResult, kept: Sequence[InstanceResult]) -> list[InstanceResult]:
         """The objects that a person was shown and has not kept. They are saved, since later results may lack them."""
         before, unchanged = self._corrected(seen), {(one.label, one.box) for one in kept}
         shown = {(one.label, one.box): one for one in (*before.dismissed, *(before.result.instances or seen.instances))}
-        gone = (one for key, one in shown.items() if key not in unchanged)
-        return [one for one in gone if not same_object(one.box, [own for own in kept if own.label == one.label])]
+        for label in {one.label for one in kept}:
+            gone = [key for key in shown if key[0] == label and key not in unchanged]
+            heirs = same_objects([box for _, box in gone], [one for one in kept if one.label == label])
+            unchanged.update(compress(gone, heirs))
+        return [one for key, one in shown.items() if key not in unchanged]
 
     def _corrected(self, result: PhotoResult) -> Reviewed:
         key = self.key_of(result)
-        correction = self._journal.get(key)
+        correction = self._log.get(key)
         if correction is None:
             last = "" if key else self._journal.last_key(result.image)
             stranded = self._journal.get(last) and last not in self._keys_of_version_1.values()
             return Reviewed(result, outdated=bool(stranded) and last not in self._present)
         return self._laid_over(result, correction)
 
-    def _laid_over(self, result: PhotoResult, correction: StoredCorrection) -> Reviewed:
+    def _laid_over(self, result: PhotoResult, correction: Correction) -> Reviewed:
         labels = self._current_labels(correction)
         resized = (correction.width, correction.height) != (result.width, result.height)
         if not labels or resized or was_replaced(result, self.results):
             return Reviewed(result, outdated=True)
         theirs = [
             self._renewed(replace(one, label=label), correction.layouts[one.label], result.instances)
-            for one in _flagged(list(map(instance_from, correction.instances)), correction.hidden, HIDDEN)
+            for one in correction.instances
             if (label := labels.get(one.label))
         ]
         judged = frozenset(labels.values())
         unjudged = [one for one in result.instances if one.label not in judged]
-        gone = [
-            replace(instance_from(one), label=labels[one.label]) for one in correction.dismissed if one.label in labels
-        ]
+        gone = [replace(one, label=labels[one.label]) for one in correction.dismissed if one.label in labels]
         return Reviewed(replace(result, instances=theirs + unjudged), correction.verdict, judged, dismissed=gone)
 
-    def _current_labels(self, correction: StoredCorrection) -> dict[str, str]:
+    def _current_labels(self, correction: Correction) -> dict[str, str]:
         """Map the labels that were judged to today's. A renamed model is known by its landmarks' numbering."""
         labels = {}
         for label, numbering in correction.layouts.items():
@@ -244,17 +249,6 @@ class Corrections:
         return replace(theirs, mirrored=mirrored, landmarks=[known[name] for name in model.names if name in known])
 
 
-def _flagged(instances: list[InstanceResult], marks: list[tuple[int, str]], confidence: float) -> list[InstanceResult]:
-    """Set the confidence of some landmarks, each given by its instance's index and its name."""
-    wanted, touched = set(marks), {index for index, _ in marks}
-
-    def flagged(index: int, one: InstanceResult) -> InstanceResult:
-        own = (replace(mark, confidence=confidence) if (index, mark.name) in wanted else mark for mark in one.landmarks)
-        return replace(one, landmarks=list(own))
-
-    return [flagged(index, one) if index in touched else one for index, one in enumerate(instances)]
-
-
 def _without_hidden(reviewed: Reviewed) -> Reviewed:
     if not reviewed.verdict:
         return reviewed
@@ -263,13 +257,6 @@ def _without_hidden(reviewed: Reviewed) -> Reviewed:
         for one in reviewed.result.instances
     ]
     return reviewed._replace(result=replace(reviewed.result, instances=instances))
-
-
-def box_of(outline: Sequence[Sequence[tuple[float, float]]]) -> tuple[float, float, float, float]:
-    """The bounding box of some rings, as x, y, width and height."""
-    points = np.concatenate(outline)
-    x, y, width, height = np.round([*points.min(axis=0), *np.ptp(points, axis=0)], 2).astype(float).tolist()
-    return x, y, width, height
 
 
 def layout_of(model: Model) -> str:

@@ -4,8 +4,9 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 from filelock import FileLock
@@ -28,6 +29,13 @@ class _JournalLine(msgspec.Struct, forbid_unknown_fields=True):
     content: str = ""  # the key, where it is not the name; version 1 lacks it
 
 
+class Position(NamedTuple):
+    """It means the same line for as long as the journal is open."""
+
+    epoch: int  # how often the file was found deleted or shortened
+    offset: int
+
+
 class Journal(Generic[Record]):
     """Safe across threads and processes. Only each line's offset is held in memory."""
 
@@ -35,6 +43,8 @@ class Journal(Generic[Record]):
         self.path = path
         self._kind = kind
         self._lock = threading.RLock()
+        self._file_lock = FileLock(path.with_name(f".{path.name}.lock"))
+        self._epoch = 0
         self._end = 0  # of the last whole line read
         self._history: dict[str, list[int | None]] = {}  # offsets of a key's lines; None for one that clears
         self._steps: list[tuple[str, str]] = []  # the name and key of each line that is not undone
@@ -69,19 +79,18 @@ class Journal(Generic[Record]):
             return (self._keys.get(name) or [""])[-1]
 
     def get(self, key: str) -> Record | None:
-        return next(self.history(key), None) if key else None
+        return next(map(self.read, self.positions(key)), None)
 
-    def history(self, key: str) -> Iterator[Record]:
-        """A key's records since it was last cleared, the latest first."""
+    def positions(self, key: str) -> list[Position]:
+        """Where a key's records are since it was last cleared, the latest first."""
         with self._lock:
             self._catch_up()
-            offsets = list(self._history.get(key, ()))
-        while offsets and (offset := offsets.pop()) is not None:
-            yield self._read(offset)
+            offsets = takewhile(bool, reversed(self._history.get(key, ())))
+            return [Position(self._epoch, offset) for offset in offsets if offset]
 
-    def _read(self, offset: int) -> Record:
-        with self.path.open("rb") as file, self._blaming(offset):
-            file.seek(offset)
+    def read(self, position: Position) -> Record:
+        with self.path.open("rb") as file, self.blaming(position.offset):
+            file.seek(position.offset)
             line = msgspec.json.decode(file.readline().rstrip(_PADDING), type=_JournalLine)
             return msgspec.json.decode(line.correction, type=self._kind)
 
@@ -93,12 +102,12 @@ class Journal(Generic[Record]):
                 msgspec.json.decode(encoded, type=self._kind)
         except msgspec.ValidationError as error:
             raise ToonfitError(f"Cannot save the correction of {name}: {error}") from None
-        with self._writing():
+        with self.writing():
             self._append({"image": name, **({"content": key} if key else {}), "correction": msgspec.Raw(encoded)})
 
     def undo(self) -> tuple[str, str] | None:
         """Take back the latest step that still stands, and give its name and key."""
-        with self._writing():
+        with self.writing():
             if not self._steps:
                 return None
             name, key = self._steps[-1]
@@ -107,7 +116,7 @@ class Journal(Generic[Record]):
 
     def redo(self) -> tuple[str, str] | None:
         """Take again the step that was last undone, unless another was taken since. Gives its name and key."""
-        with self._writing():
+        with self.writing():
             if not self._undone:
                 return None
             name, key, _ = self._undone[-1]
@@ -115,8 +124,9 @@ class Journal(Generic[Record]):
             return name, key
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._lock, FileLock(self.path.with_name(f".{self.path.name}.lock")):
+    def writing(self) -> Iterator[None]:
+        """Keep other writers out. It may be nested."""
+        with self._lock, self._file_lock:
             if not self.path.exists():
                 write_bytes(self.path, msgspec.json.encode(Versioned(JOURNAL_VERSION)))
             self._catch_up()
@@ -144,6 +154,7 @@ class Journal(Generic[Record]):
     def _catch_up(self) -> None:
         size = self.path.stat().st_size if self.path.exists() else None
         if size is None or size < self._end:  # deleted or shortened by its owner
+            self._epoch += self._end > 0
             self._end, self._history, self._steps, self._keys, self._undone = 0, {}, [], {}, []
         if size is None or size == self._end > 0:
             return
@@ -153,7 +164,7 @@ class Journal(Generic[Record]):
             offset = file.seek(self._end)
             for text in file:
                 if line := text.rstrip(_PADDING):
-                    with self._blaming(offset):
+                    with self.blaming(offset):
                         if not text.endswith(b"\n") and _stops_short(line):
                             return  # it was never reported as saved
                         self._replay(msgspec.json.decode(line, type=_JournalLine), offset)
@@ -161,7 +172,7 @@ class Journal(Generic[Record]):
                 offset += len(text)
 
     def _read_header(self, text: bytes) -> int:
-        with self._blaming(0):
+        with self.blaming(0):
             self._version = msgspec.json.decode(text.decode("utf-8-sig"), type=Versioned).version
         check_version(self.path, self._version, JOURNAL_VERSION)
         return len(text)
@@ -187,7 +198,8 @@ class Journal(Generic[Record]):
         self._steps.append((name, key))
 
     @contextmanager
-    def _blaming(self, offset: int) -> Iterator[None]:
+    def blaming(self, offset: int) -> Iterator[None]:
+        """Report an error in decoding as damage to the line at an offset."""
         try:
             yield
         except (ValueError, RecursionError, msgspec.MsgspecError) as error:

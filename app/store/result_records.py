@@ -70,9 +70,14 @@ _B = TypeVar("_B", bound=_Boxed)
 
 def same_object(box: Box, others: Sequence[_B]) -> _B | None:
     """Pick the one of `others` whose box holds the same object as `box`, if any does."""
-    if not others:
-        return None
-    corners = np.array([box, *(other.box for other in others)], float)
+    return same_objects([box], others)[0]
+
+
+def same_objects(boxes: Sequence[Box], others: Sequence[_B]) -> list[_B | None]:
+    """Do as `same_object` for many boxes at once."""
+    if not (boxes and others):
+        return [None] * len(boxes)
+    corners = np.array([*boxes, *(other.box for other in others)], float)
     corners[:, 2:] += corners[:, :2]
-    overlaps = box_iou(corners[:1], corners[1:])[0]
-    return others[int(overlaps.argmax())] if overlaps.max() > SAME_OBJECT else None
+    overlaps = (box_iou(own[None], corners[len(boxes) :])[0] for own in corners[: len(boxes)])
+    return [others[int(row.argmax())] if row.max() > SAME_OBJECT else None for row in overlaps]

@@ -17,6 +17,7 @@ CHECKSUMS_VERSION = 1
 # accepted: the instances are right. corrected: a person changed them. absent: the object is not there.
 # rejected: the result is wrong, and nobody has said what is right.
 Verdict: TypeAlias = Literal["accepted", "corrected", "absent", "rejected"]
+Span: TypeAlias = tuple[int, int]  # the start and stop of a slice
 PadStrokes: TypeAlias = Annotated[list[Annotated[list[Point], Meta(min_length=1)]], Meta(min_length=1)]
 
 
@@ -35,6 +36,9 @@ class StoredCorrection(Struct, omit_defaults=True):
     photo: StoredFingerprint | None = None  # only in version 1, whose lines have no content id
     hidden: list[tuple[int, str]] = []  # an instance's index, and a landmark that cannot be seen on it
     dismissed: list[StoredInstance] = []  # what was deleted, relabelled or rejected, under its old label
+    # With a span, the list above holds only a change: it takes the place of that span of the photo's earlier list.
+    instances_span: Span | None = None
+    dismissed_span: Span | None = None
 
 
 class StoredChoices(Struct):

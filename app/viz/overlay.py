@@ -17,6 +17,7 @@ Colour: TypeAlias = tuple[int, int, int]
 
 THUMBNAIL_SIDE = 400
 SURE = 0.3  # a landmark of lower confidence is drawn hollow
+SMALLEST_MARKED = 48  # pixels that an object spans in a picture, under which its landmarks would hide it
 OUTLINE_COLOURS: tuple[Colour, ...] = ((255, 214, 0), (0, 229, 255), (255, 64, 200), (118, 255, 3), (255, 128, 32))
 _QUALITY = 82
 _SHADOW = (20, 20, 20)
@@ -57,8 +58,9 @@ class Canvas:
     def instances(self, instances: Iterable[InstanceResult]) -> None:
         for index, instance in enumerate(instances):
             self.rings(instance.outline, OUTLINE_COLOURS[index % len(OUTLINE_COLOURS)])
-            marks = instance.landmarks
-            self.landmarks([(mark.x, mark.y) for mark in marks], [mark.confidence for mark in marks])
+            if max(instance.box[2:]) * max(self.zoom) >= SMALLEST_MARKED:
+                marks = instance.landmarks
+                self.landmarks([(mark.x, mark.y) for mark in marks], [mark.confidence for mark in marks])
 
     def jpeg(self) -> bytes:
         blue_first = cv2.cvtColor(self.pixels, cv2.COLOR_RGB2BGR)

@@ -1,29 +1,40 @@
 // Crops: the objects of several unreviewed photos in a grid, to confirm or reject together.
 
 import { address, get, inTurn, save } from "./api.js";
-import { byId, counted, html, ringsPath, shortened, svg, toast } from "./dom.js";
+import { byId, classes, counted, html, ringsPath, shortened, svg, toast } from "./dom.js";
 import * as photos from "./photos.js";
 
 const FULL = 24; // crops, after which no further photo is added to the grid
 const MARGIN = 0.12; // round an object, as a share of its size
 const TILE = 256; // pixels of the photo's picture that a crop should span
 
-let batch = []; // each photo's view, with the indices of the objects that are marked wrong
+let batch = []; // each photo's view, with the indices of the crops that are marked wrong
 
-function tilesOf({ view: { result }, wrong }) {
-  const { image, width, height, instances } = result;
-  const smallest = Math.min(...instances.map(({ box }) => Math.max(box[2], box[3], 1)));
+/** A photo's doubtful candidates follow its objects. They are marked wrong until a click takes them. */
+const cropsOf = ({ result, candidates }) => [...result.instances, ...candidates];
+
+const doubtsOf = ({ result, candidates }) => new Set(candidates.map((_, at) => result.instances.length + at));
+
+function tilesOf({ view, wrong }) {
+  const { image, width, height, instances } = view.result;
+  const smallest = cropsOf(view).reduce((least, { box }) => Math.min(least, Math.max(box[2], box[3], 1)), Infinity);
   const href = address("photo.jpg", { image, side: Math.ceil((TILE * Math.max(width, height)) / smallest) });
-  return instances.map(({ box: [x, y, across, down], outline, label }, index) => {
-    const margin = MARGIN * Math.max(across, down);
+  return cropsOf(view).map(({ box: [x, y, across, down], outline, label }, index) => {
+    const [margin, doubtful] = [MARGIN * Math.max(across, down), index >= instances.length];
     const viewBox = [x - margin, y - margin, across + 2 * margin, down + 2 * margin].join(" ");
     const picture = svg("svg", { viewBox }, svg("image", { href, width, height }), svg("path", { class: "outline", d: ringsPath(outline) }));
     const onclick = ({ currentTarget }) => {
       if (!wrong.delete(index)) wrong.add(index);
       currentTarget.ariaPressed = String(wrong.has(index));
     };
-    return html("button", { title: image, "aria-pressed": String(wrong.has(index)), onclick }, picture, html("span", {}, shortened("b", image), html("small", {}, label)));
+    const attributes = { title: image, class: classes({ doubtful }), "aria-pressed": String(wrong.has(index)), onclick };
+    return html("button", attributes, picture, html("span", {}, shortened("b", image), html("small", {}, doubtful ? `${label}?` : label)));
   });
+}
+
+function verdictOn({ result: { instances }, candidates }, wrong) {
+  const taken = candidates.filter((_, at) => !wrong.has(instances.length + at)).map(({ label, box }) => ({ type: "take", label, box }));
+  return { type: "objects", wrong: [...wrong].filter((index) => index < instances.length), taken };
 }
 
 export async function enter() {
@@ -34,14 +45,15 @@ export async function enter() {
     if (count >= FULL) break;
     const view = await get("photo", { image });
     if (view.verdict) continue; // it is a copy of a photo that was just judged
-    next.push({ view, wrong: marked.get(view.digest) ?? new Set() });
-    count += view.result.instances.length;
+    next.push({ view, wrong: marked.get(view.digest) ?? doubtsOf(view) });
+    count += cropsOf(view).length;
   }
   batch = next;
   byId("crop-grid").replaceChildren(...batch.flatMap(tilesOf));
+  const doubts = batch.some(({ view }) => view.candidates.length) ? " The faint ones are doubtful: click those that are right." : "";
   byId("confirm-crops").disabled = !count;
   byId("crops-summary").textContent = count
-    ? `${counted(count, "object")} in ${counted(batch.length, "photo")}. Click the wrong ones, and confirm the rest. Missed objects do not show here.`
+    ? `${counted(count, "crop")} of ${counted(batch.length, "photo")}. Click the wrong ones, and confirm the rest.${doubts}`
     : "No unreviewed photo has an object.";
 }
 
@@ -55,7 +67,7 @@ function confirm() {
         const { image, content } = view.result;
         if (content && copies.has(content)) continue;
         copies.add(content);
-        await save("photo", { image, seen: view.digest, edit: { type: "objects", wrong: [...wrong] } });
+        await save("photo", { image, seen: view.digest, edit: verdictOn(view, wrong) });
       }
       toast(`Saved ${counted(seen.length, "photo")}.`);
     } finally {

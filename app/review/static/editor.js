@@ -4,6 +4,7 @@ import { isBusy } from "./api.js";
 import { classes, distance, landmarkColour, ringsPath, svg, toast } from "./dom.js";
 import { Hand } from "./hand.js";
 import { Loupe } from "./loupe.js";
+import { Outlines } from "./outlines.js";
 import { Stage, follow } from "./stage.js";
 
 const SURE = 0.3; // a landmark of lower confidence is drawn faint
@@ -38,6 +39,7 @@ function gripped(rings, held, reach, step) {
 export class Editor {
   hand = new Hand();
   #verdict = null;
+  #candidates = [];
   #pointer = null;
 
   /** `edit` saves a change of the object `of`. `named` gives a label's named landmarks; `rendered` hears of each view. */
@@ -46,8 +48,9 @@ export class Editor {
     this.stage = new Stage(element, {
       draw: () => (rendered(), this.#draw()),
       pressed: (event) => this.#pressed(event),
-      clicked: (event, target) => this.#clicked(this.stage.pointOf(event), target.dataset.object),
+      clicked: (event, target) => this.#clicked(this.stage.pointOf(event), target),
     });
+    this.outlines = new Outlines(this.stage.world);
     this.loupe = new Loupe(this.stage);
     element.addEventListener("dblclick", () => this.closeLoop());
     element.addEventListener("pointerleave", () => (this.#pointer = null));
@@ -57,12 +60,10 @@ export class Editor {
     });
   }
 
-  /** Show the objects in hand. `ghosts` are shown too, but cannot be edited. */
-  present(verdict, ghosts = []) {
-    const outline = (one, place) =>
-      svg("path", { d: ringsPath(one.outline), class: classes({ outline: true, ghost: verdict === "rejected" || place === undefined }), "data-object": place });
-    this.#verdict = verdict;
-    this.stage.world.replaceChildren(...ghosts.map((one) => outline(one)), ...this.hand.instances.map(outline));
+  /** Show the objects in hand. `ghosts` are shown too, but cannot be edited, and a click takes one of the `candidates`. */
+  present(verdict, ghosts = [], candidates = []) {
+    [this.#verdict, this.#candidates] = [verdict, candidates];
+    this.outlines.show(this.hand.instances, verdict === "rejected", ghosts, candidates);
     if (this.hand.tool === "points" && !this.hand.mark) this.chooseLandmark(1);
     this.stage.render();
   }
@@ -136,14 +137,19 @@ export class Editor {
 
   #placing = ({ name, x, y }, of = this.hand.chosen) => ({ type: "landmark", of, name, x, y });
 
-  #clicked(point, object) {
+  #clicked(point, { dataset: { object, candidate } }) {
     const { tool, chosen: of, label } = this.hand;
     if (isBusy() && tool === "mend") return; // the second half of a double click would undo the first
     if (tool === "name") this.edit({ type: "name", of, point });
     else if (tool === "ruler") this.#measure(point);
     else if (tool === "mend" && of && [undefined, String(this.hand.object)].includes(object)) this.edit({ type: "mend", of, point });
+    else if (candidate !== undefined && tool !== "mend") this.#take(this.#candidates[candidate]);
     else if (tool === "click" && (object === undefined || this.#verdict === "rejected")) this.edit({ type: "click", label, point });
     else if (object !== undefined) this.chooseObject(Number(object));
+  }
+
+  #take({ label, box }) {
+    this.edit({ type: "take", label, box });
   }
 
   /** The two ends are the loop in hand, until the length is given or they are dropped. */
@@ -178,6 +184,7 @@ export class Editor {
 
   #dragLandmark(event) {
     this.hand.landmark = event.target.dataset.name;
+    this.hand.detach();
     const { mark, chosen } = this.hand;
     this.#drag(event, ([x, y]) => Object.assign(mark, { x, y }), (dragged) => dragged && this.edit(this.#placing(mark, chosen)));
   }
@@ -189,18 +196,18 @@ export class Editor {
   }
 
   #dragBox(event) {
-    const [{ hand }, point, { object }] = [this, this.stage.pointOf(event), event.target.dataset];
+    const [{ hand }, point, { target }] = [this, this.stage.pointOf(event), event];
     const span = ([x, y]) => (hand.loop = [point, [x, point[1]], [x, y], [point[0], y]]);
     this.#drag(event, span, (dragged, corner) => {
       hand.release();
       this.stage.render();
       if (dragged) this.edit({ type: "click", label: hand.label, point, corner });
-      else this.#clicked(point, object);
+      else this.#clicked(point, target);
     });
   }
 
   #dragOutline(event) {
-    const [{ chosen: of }, { stage }] = [this.hand, this];
+    const [of, { stage }] = [this.hand.detach(), this];
     const held = stage.pointOf(event);
     const rings = gripped(of.outline, held, REACH / stage.zoom, STEP / stage.zoom);
     const pull = (to) => (point) => to.map((value, axis) => point[axis] + point[2] * (value - held[axis]));

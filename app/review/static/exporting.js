@@ -36,7 +36,8 @@ async function write() {
   const unit = MEASURED.includes(format) ? byId("unit").value : "";
   byId("exported").hidden = true;
   const done = await post("export", { format, named_only: byId("named-only").checked, scale: Number(unit) || null, own_scales: unit === "own" });
-  const remarks = [done.left_out && `Left out ${counted(done.left_out, "photo")}.`, !done.complete && "The run has not finished, so photos are missing."];
+  const partly = done.partly_labelled && `${done.partly_labelled.toLocaleString("en")} of them may hold unlabelled objects: review them to bring them in.`;
+  const remarks = [done.left_out && `Left out ${counted(done.left_out, "photo")}.`, partly, !done.complete && "The run has not finished, so photos are missing."];
   byId("exported-summary").textContent = [`${counted(done.objects, "object")} in ${counted(done.photos, "photo")}, in ${done.folder}.`, ...remarks].filter(Boolean).join(" ");
   byId("downloads").replaceChildren(...done.files.map((name) => html("a", { href: address("export/file", { name }), download: name }, name)));
   byId("exported").hidden = false;

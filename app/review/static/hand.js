@@ -69,6 +69,11 @@ export class Hand {
     [this.#label, this.tool] = [this.label, tool];
   }
 
+  /** Let a drag change the chosen object. It gets a copy, as the saved one must come back if saving fails. */
+  detach() {
+    return (this.instances[this.object] = structuredClone(this.chosen));
+  }
+
   /** Give up the loop, to save or to drop it. */
   release() {
     return this.loop.splice(0);
@@ -83,20 +88,20 @@ export class Hand {
   /** The index of the object that an earlier view showed as `instance`, or -1 if it is gone. */
   indexOf(instance) {
     const overlaps = this.instances.map((one) => boxOverlap(one.box, instance.box) * (one.label === instance.label ? 1 : 0.5));
-    const best = Math.max(0, ...overlaps);
+    const best = overlaps.reduce((most, one) => Math.max(most, one), 0);
     return !best ? -1 : overlaps[this.object] === best ? this.object : overlaps.indexOf(best);
   }
 
   /** Take a newer view of the same photo. All that is in hand stays. */
   renew(instances, object) {
     const earlier = this.chosen;
-    [this.#label, this.instances] = [this.label, instances];
+    [this.#label, this.instances] = [this.label, [...instances]];
     this.object = object ?? Math.max(0, earlier ? this.indexOf(earlier) : 0);
   }
 
   /** Turn to another photo. Only the tool stays. */
   turnTo(instances, object) {
-    [this.instances, this.loop, this.landmark] = [instances, [], null];
+    [this.instances, this.loop, this.landmark] = [[...instances], [], null];
     this.choose(object);
   }
 }

@@ -25,7 +25,7 @@ export class PhotoList {
   }
 
   load({ rows, total }) {
-    this.rows = rows.map(([image, certainty, objects, verdict]) => ({ image, certainty, objects, verdict }));
+    this.rows = rows.map(([image, certainty, objects, verdict, doubtful]) => ({ image, certainty, objects, verdict, doubtful }));
     this.#total = total;
     this.filter();
   }
@@ -99,8 +99,9 @@ export class PhotoList {
     }
   }
 
-  #entry({ image, certainty, objects, verdict }) {
-    const found = `${objects ? counted(objects, "object") : "nothing found"} · ${Math.round(100 * certainty)}% sure`;
+  #entry({ image, certainty, objects, verdict, doubtful }) {
+    const doubt = doubtful ? `${doubtful.toLocaleString("en")} doubtful` : `${Math.round(100 * certainty)}% sure`;
+    const found = `${objects ? counted(objects, "object") : "nothing found"} · ${doubt}`;
     const state = verdict
       ? html("span", { class: `chip ${verdict}` }, verdict)
       : html("small", {}, certainty === null ? "unreadable" : found);

@@ -70,8 +70,15 @@ async function show(image, object = 0) {
   pictures = new Map(wanted.map((name) => [name, pictures.get(name) ?? fetchPicture(name, SIDE)]));
 }
 
-/** A rejected photo's objects can still be mended. They are copied, as a drag changes them before it is saved. */
-const editable = (shown) => structuredClone(shown?.verdict === "rejected" ? shown.turned_down : (shown?.result.instances ?? []));
+/** A rejected photo's objects can still be mended. */
+const editable = (shown) => (shown?.verdict === "rejected" ? shown.turned_down : (shown?.result.instances ?? []));
+
+/** The server leaves out the objects that are as in the view that is shown. */
+function completed({ replaces, ...next }) {
+  if (!replaces) return next;
+  const [start, stop] = replaces;
+  return { ...next, result: { ...next.result, instances: view.result.instances.toSpliced(start, stop - start, ...next.result.instances) } };
+}
 
 /** Show a newer view of the same photo. The zoom and the edit in hand stay. */
 function present(next) {
@@ -81,12 +88,12 @@ function present(next) {
 }
 
 function describe() {
-  const { result, turned_down, verdict } = view ?? {};
+  const { result, turned_down, verdict, candidates } = view ?? {};
   byId("photo-name").replaceChildren(shortened("span", result?.image ?? ""));
   byId("photo-facts").textContent = result ? factsOf(result) : "";
   byId("photo-notice").textContent = noticeOf(stage.picture);
   Object.assign(byId("verdict"), { textContent: verdict ?? "", className: `chip ${verdict ?? ""}` });
-  editor.present(verdict, verdict === "absent" ? turned_down : []);
+  editor.present(verdict, verdict === "absent" ? turned_down : [], candidates);
 }
 
 function factsOf({ instances, score, width, height }) {
@@ -101,7 +108,9 @@ function noticeOf(picture) {
   if (!picture) return "The photo can no longer be read. Has its folder moved?";
   if (view.outdated) return "Your earlier correction does not apply, as the photo or the model is another now.";
   if (view.verdict === "absent") return "This photo counts as background: nothing is in it. R rejects it instead, and U undoes.";
-  return view.verdict || view.result.instances.length ? "" : "Nothing found. Press A if that is right, or N to outline it.";
+  if (view.verdict) return "";
+  if (view.candidates.length) return `${counted(view.candidates.length, "doubtful candidate")}, dotted. Click one to take it.`;
+  return view.result.instances.length ? "" : `Nothing found. Press A if that is right, or ${run.clicks ? "S" : "N"} to outline it.`;
 }
 
 /** Save an edit. Its object is looked up only now, as relearning may have changed their order. */
@@ -110,7 +119,7 @@ async function send({ of, ...edit }) {
   const object = of && hand.indexOf(of);
   try {
     if (object < 0) throw new Error("That object is no longer there.");
-    present(await save("photo", { image, seen: view.digest, edit: { ...edit, object } }));
+    present(completed(await save("photo", { image, seen: view.digest, edit: { ...edit, object } })));
   } catch (error) {
     present(error.status === 409 ? await get("photo", { image }) : { ...view, edited: null });
     throw error;
@@ -119,18 +128,21 @@ async function send({ of, ...edit }) {
   }
 }
 
-const objectAt = ([x, y]) => [...stage.world.querySelectorAll("[data-object]:not(.ghost)")].some((path) => path.isPointInFill(new DOMPoint(x, y)));
-
 /** Run a task in its turn, if the photo that is shown now is still shown then. */
 function onThisPhoto(task) {
   const image = view?.result.image;
   return inTurn(() => view && view.result.image === image && task());
 }
 
-/** A click that an earlier one has outlined meanwhile, as in a double click, adds nothing. */
+/** What an earlier click has added meanwhile, as in a double click, is not added again. */
 function change(edit) {
-  if (edit.type === "ruler") return measuring.ask(edit.ends[1], (text) => setScale(edit.ends, Number(text)));
-  return onThisPhoto(() => (edit.type === "click" && !edit.corner && objectAt(edit.point)) || send(edit));
+  const { type, point, corner } = edit;
+  if (type === "ruler") return measuring.ask(edit.ends[1], (text) => setScale(edit.ends, Number(text)));
+  if (type === "take") return onThisPhoto(() => view.candidates.some(({ box }) => `${box}` === `${edit.box}`) && send(edit));
+  if (type !== "click") return onThisPhoto(() => send(edit));
+  if (!view) return;
+  const saving = (drawn) => onThisPhoto(() => drawn.then(() => (!corner && editor.outlines.cover(point)) || send(edit)));
+  return editor.outlines.preview(post("photo/preview", { image: view.result.image, point, corner }), saving);
 }
 
 function setScale(ends, length) {
@@ -159,13 +171,14 @@ function judge(verdict) {
 function stepBetween(before, after) {
   if (after.verdict !== "corrected") return after.verdict ? `the verdict "${after.verdict}"` : "clearing the verdict";
   const [old, now] = [before, after].map(editable);
-  const differ = (field) => now.some((one, at) => JSON.stringify(one[field]) !== JSON.stringify(old[at][field]));
+  const differ = (field) => now.some((one, at) => one !== old[at] && JSON.stringify(one[field]) !== JSON.stringify(old[at][field]));
   if (old.length !== now.length) return now.length > old.length ? "adding an object" : "removing an object";
   return differ("label") ? "the change of class" : differ("outline") ? "the change to an outline" : "the change to a landmark";
 }
 
 async function undo(which) {
-  const { image, view: restored } = await save(`photo/${which}`);
+  const { image, view: sent } = await save(`photo/${which}`, { shown: view && { image: view.result.image, seen: view.digest } });
+  const restored = sent && completed(sent);
   const did = which === "undo" ? "Undid" : "Redid";
   if (!restored) return toast(image ? `${did} a change to ${image}, which is not in this run.` : `Nothing to ${which}.`);
   const here = image === view?.result.image;

@@ -56,7 +56,7 @@ async function show(image) {
   remember("image", image);
   naming.stop();
   stage.show(next && picture, [photo.width, photo.height]);
-  hand.turnTo(structuredClone(photo.instances), 0);
+  hand.turnTo(photo.instances, 0);
   hand.take(hand.chosen ? "name" : outlining());
   stage.fit();
   await describe();
@@ -66,15 +66,18 @@ async function show(image) {
 function edit({ of, ...change }) {
   const { image } = photo;
   if (change.type === "name") return of ? askName(change.point) : toast("Outline the object first.", true);
-  inTurn(async () => {
-    if (image !== photo.image) return;
-    try {
-      photo = await save("start/photo", { image, edit: { ...change, object: 0, label: "" } });
-    } finally {
-      hand.renew(structuredClone(photo.instances));
-      await describe();
-    }
-  });
+  const saving = (drawn) => inTurn(async () => image === photo.image && (await drawn, send(change)));
+  if (change.type === "click") editor.outlines.preview(post("start/preview", { image, point: change.point, corner: change.corner }), saving);
+  else saving();
+}
+
+async function send(change) {
+  try {
+    photo = await save("start/photo", { image: photo.image, edit: { ...change, object: 0, label: "" } });
+  } finally {
+    hand.renew(photo.instances);
+    await describe();
+  }
 }
 
 function askName([x, y]) {
