@@ -2,16 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 import numpy as np
+import pytest
 from msgspec.structs import replace
 from PIL import Image
 from playwright.sync_api import expect
-from scenery import fish_photo, write_fish_photos
+from scenery import fish_drawing, fish_photo, write_fish_photos
 
 import toonfit
 from toonfit.store.corrections import Corrections
@@ -19,6 +21,8 @@ from toonfit.store.result_lines import encode_result
 from toonfit.store.results import RESULTS_FILE
 
 ODD_NAME = "sub/<img src=x> & 100% #é?.png"
+SHIFTS = {"0.png": (30, 5), "1.png": (10, 30), "2.png": (45, 20)}  # of the fish, from where it is in its drawing
+POINTS = {"tail": (220, 32), "nose": (20, 80), "eye": (55, 68)}
 expect.set_options(timeout=60_000)  # so that a busy machine fails nothing
 
 
@@ -28,6 +32,26 @@ def run_folder(root, model):
     (photos / "sub").mkdir()
     Image.fromarray(fish_photo(9)).save(photos / ODD_NAME)
     return toonfit.localize(photos, model, root / "out", min_score=0, max_instances=1).folder
+
+
+def write_specimens(folder):
+    """Photos of 300 by 210 pixels, with the drawn fish at SHIFTS."""
+    fish, random = Image.fromarray(fish_drawing()), np.random.default_rng(0)
+    folder.mkdir()
+    for name, shift in SHIFTS.items():
+        water = Image.fromarray(random.normal((40, 90, 130), 6, (210, 300, 3)).clip(0, 255).astype(np.uint8))
+        water.paste(fish, shift, fish)
+        water.save(folder / name)
+    return folder
+
+
+def check_tps(tps):
+    """It has the POINTS of each of those photos, and four pixels to a unit."""
+    for (image, shift), record in zip(SHIFTS.items(), tps.split("LM=3\n")[1:], strict=True):
+        points = np.loadtxt(record.splitlines()[:3]) * (1, -1) + (0, 210)
+        assert points == pytest.approx(np.add(list(POINTS.values()), shift), abs=5)
+        assert f"IMAGE={image}" in record
+        assert float(re.search("SCALE=(.*)", record)[1]) == pytest.approx(0.25, rel=0.01)
 
 
 def copy_of(out, root):

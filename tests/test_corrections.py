@@ -3,6 +3,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 from made_results import NAMES, instance, model, photo, refusals, write_results
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from PIL import Image
 from toonfit import ToonfitError, open_results
 from toonfit.exports.exporting import export
 from toonfit.io.identity import identify
-from toonfit.store.corrections import CORRECTIONS_FILE, Corrections
+from toonfit.store.corrections import CORRECTIONS_FILE, HIDDEN, Corrections
 
 BOX, MOVED, FIXED = (10, 20, 50, 60), (12, 22, 52, 62), (8, 18, 54, 60)
 A, B = photo("a.png", instance(BOX)), photo("é.png", instance(BOX))
@@ -152,3 +153,43 @@ def test_the_first_version_still_opens_and_a_newer_one_is_refused(run, tmp_path)
     path.write_text('{"version": 99}')
     with pytest.raises(ToonfitError, match="newer toonfit"):
         run()
+
+
+def test_any_edits_undone_and_redone_read_back_as_they_were_saved(run):
+    random, corrections = np.random.default_rng(0), run()
+    hidden = [instance((x, 0, x + 3, 9), changes={"eye": (x, 1, HIDDEN)}) for x in range(60, 116, 4)]
+    spare = [*(instance((x, 0, x + 3, 9)) for x in range(0, 60, 4)), *hidden]
+    states, undone = [A.instances], []
+    for step in random.choice(["edit", "undo", "redo"], 120, p=[0.6, 0.25, 0.15]):
+        if step == "edit":
+            start, stop = sorted(random.integers(len(states[-1]) + 1, size=2))
+            new = [spare[at] for at in random.integers(len(spare), size=random.integers(1, 4))]
+            states, undone = [*states, states[-1][:start] + new + states[-1][min(stop, start + 2) :]], []
+            corrections.record(A, "corrected", states[-1])
+        elif step == "undo" and corrections.undo():
+            undone.append(states.pop())
+        elif step == "redo" and corrections.redo():
+            states.append(undone.pop())
+        kept, reopened = corrections.editable(A), Corrections(corrections.results).editable(A)
+        assert kept == reopened and kept.result.instances == states[-1]
+
+
+def test_an_edit_of_a_tray_stores_only_its_own_object(run):
+    tray = photo("a.png", *(instance((x, y, x + 2, y + 2)) for x in range(0, 120, 3) for y in range(0, 75, 3)))
+    corrections, left = run([tray]), list(tray.instances)
+    path = corrections.results.folder / CORRECTIONS_FILE
+    corrections.record(tray, "accepted")
+    for index in range(900, 0, -30):
+        before, _ = path.stat().st_size, left.pop(index)
+        corrections.record(tray, "corrected", left)
+        assert path.stat().st_size - before < 500
+    [reopened] = run([tray])
+    assert (reopened.result.instances, len(reopened.dismissed)) == (left, 30)
+
+
+def test_a_journal_that_was_deleted_is_not_remembered(run):
+    corrections = run()
+    for box in (MOVED, FIXED):
+        corrections.record(A, "corrected", [instance(box)])
+        assert corrections.apply(A).result.instances == [instance(box)]
+        (corrections.results.folder / CORRECTIONS_FILE).unlink()

@@ -4,11 +4,12 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 from scipy.interpolate import RBFInterpolator
 from skimage.transform import SimilarityTransform
 from sklearn.linear_model import Ridge
 
-from toonfit.base.geometry import fill, iou, resample, transform
+from toonfit.base.geometry import fill, invert, iou, resample, transform
 from toonfit.features.classic import ClassicFeatures
 from toonfit.features.maps import CELL, FeatureMap
 from toonfit.features.views import View, frame
@@ -16,8 +17,10 @@ from toonfit.landmarks.appearance import templates
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.shape import selection
 from toonfit.landmarks.shape.correspondence import RING_POINTS, Trace, interpolate_cyclic, merge_all, singleton_set
+from toonfit.landmarks.shape.layout import is_on_outline
 from toonfit.landmarks.shape.ordering import assign_in_order
 from toonfit.landmarks.shape.pose import Pose, fit_pose, normalised, thin_plate_warp
+from toonfit.landmarks.tracing.figures import trace_drawing
 
 BOOT = np.array([[0, 0], [3, 0], [3, 5], [8, 6], [9, 8], [3, 8], [3, 7], [2, 7], [2, 8], [0, 8]], float)
 VASE = np.array([[-1, 0], [1, 0], [1, 3], [3, 5], [2, 9], [-2, 9], [-3, 5], [-1, 3]], float)
@@ -31,6 +34,17 @@ def test_a_pose_is_the_least_squares_similarity(seed):
     mirrored = fit_pose(source * (-1, 1), target, True)
     assert np.allclose(mirrored.apply(source * (-1, 1)), expected)
     assert np.allclose(mirrored.undo(expected), source * (-1, 1))
+
+
+@pytest.mark.parametrize("width", [1, 2, 6, 30])
+def test_the_tip_of_a_spike_is_on_the_outline_however_much_tracing_blunts_it(width):
+    corners = [(10, 80), (60, 20), (110, 80 - width / 2), (232, 90), (110, 80 + width / 2), (60, 140)]
+    image = Image.new("RGBA", (1920, 1280))
+    ImageDraw.Draw(image).polygon([(8 * x, 8 * y) for x, y in corners], "purple")
+    figure = trace_drawing("kite", np.array(image.reduce(8)))
+    tip, *others = transform(invert(figure.to_source), np.array([(232, 90), (60, 80), (200, 30), (0, 20)], float))
+    assert is_on_outline(tip, figure)
+    assert not any(is_on_outline(point, figure) for point in others)
 
 
 def test_bending_is_a_thin_plate_spline():

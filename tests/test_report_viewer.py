@@ -87,6 +87,18 @@ def test_the_worst_photos_open_on_the_originals_with_the_truth(tab, out, command
     assert box == [20, 10, 40, 30]
 
 
+def test_a_small_objects_landmarks_appear_on_zooming_in_and_only_in_view(tab, out, fish_model):
+    tab.set_viewport_size({"width": 130, "height": 900})
+    tab.goto((out / "report.html").as_uri() + "#photo=other.jpg")
+    expect(tab.locator("#photo path")).to_have_count(2)
+    expect(tab.locator("#photo circle")).to_have_count(0)
+    tab.keyboard.press("+")
+    expect(tab.locator("#photo circle")).to_have_count(2 * len(fish_model.names))
+    for _ in range(5):
+        tab.keyboard.press("+")
+    expect(tab.locator("#photo circle")).to_have_count(0)
+
+
 def test_past_its_budget_the_report_holds_no_further_outlines(out, monkeypatch):
     monkeypatch.setattr(report, "MAX_POINTS", 1)
     report.write_report(toonfit.open_results(out))

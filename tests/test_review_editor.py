@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import shapely
 from made_results import rectangle
+from msgspec import structs
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 from reviewing import Client, Page, reviewed
@@ -21,6 +22,8 @@ from toonfit.pipeline import assistant, drawing_edits, learner, locator, photo_e
 from toonfit.review import routes
 from toonfit.review.server import serving
 from toonfit.store.corrections import box_of
+from toonfit.store.recording import Recording
+from toonfit.store.result_lines import encode_result
 
 BOXES = {"kite": (200, 170, 280, 200), "fish": (20, 20, 120, 100)}  # what is "found" in each photo, 300 pixels wide
 LONG = "c/" + "specimen from the same long expedition " * 3 + "0017.png"
@@ -32,7 +35,7 @@ may_finish = threading.Event()
 
 def kite_drawing():
     image = Image.new("RGBA", (240, 160))
-    ImageDraw.Draw(image).polygon([(10, 80), (60, 20), (110, 74), TIP, (110, 86), (60, 140)], "purple")
+    ImageDraw.Draw(image).polygon([(10, 80), (60, 20), (110, 78), TIP, (110, 82), (60, 140)], "purple")
     return np.array(image)
 
 
@@ -121,6 +124,16 @@ def on_drawing(page, out, label, point):
     figure = model_of(out, label).drawings[0].figure
     at = np.linalg.solve(figure.to_source[:, :2], np.subtract(point, figure.to_source[:, 2]))
     return page.on_picture("#drawing-stage", [at], figure.mask.shape[1])[0]
+
+
+def found_instead(out, image, **fields):
+    """Change what the model is said to have found in a photo."""
+    results = [structs.replace(one, **fields) if one.image == image else one for one in toonfit.open_results(out)]
+    (out / "results.jsonl").write_bytes(b"".join(map(encode_result, results)))
+
+
+def candidate(ring, score):
+    return InstanceResult("fish", score, False, box_of([ring]), [ring], [])
 
 
 def relearn_behind(page, part):
@@ -397,13 +410,22 @@ def test_a_moved_folder_is_named_in_plain_words(page, out):
     expect(page("#toast")).to_contain_text("was moved or deleted")
 
 
-def test_a_phone_needs_no_sideways_scrolling_and_a_finger_corrects_and_accepts(browser, served, out):
+def test_a_phone_needs_no_sideways_scrolling_and_fingers_zoom_correct_and_accept(browser, served, out):
     with Page(browser, served[1], viewport={"width": 375, "height": 740}, has_touch=True) as page:
         for part in ["drawings", "relearn", "shapes", "sketch", "crops", "export", "photos"]:
             page(f"nav a[href='#{part}']").tap()
             page.settle()
             wider = "(all) => all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.id)"
             assert page("html, main").evaluate_all(wider) == []
+        fitted, touch = page("#photo-stage > img").bounding_box(), page.tab.context.new_cdp_session(page.tab)
+        fingers = np.array(page.on_photo([(180, 130), (220, 130)]))
+        middle = fingers.mean(axis=0)
+        for kind, apart in [("Start", 20), ("Move", 30), ("Move", 40), ("End", 0)]:
+            points = [{"x": x, "y": y} for x, y in middle + (fingers - middle) * apart / 20] if apart else []
+            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+        page.settle()
+        assert page("#photo-stage > img").bounding_box()["width"] == pytest.approx(2 * fitted["width"], rel=0.02)
+        page.press("0")
         page("[data-tool=redraw]").tap()
         for corner in page.on_photo([*rectangle(40, 40, 200, 150), (40, 40)]):
             page.tab.touchscreen.tap(*corner)
@@ -441,9 +463,75 @@ def test_crops_are_confirmed_or_rejected_together(page, out):
     expect(page("#crop-grid button")).to_have_count(0)
 
 
+def test_doubtful_candidates_bring_a_photo_forward_and_are_taken_with_a_click(browser, served, out):
+    boxes = [(150, 20, 230, 70), (150, 90, 230, 140), (30, 30, 110, 90)]  # the last is part of the fish
+    found_instead(out, LONG, doubtful=[candidate(rectangle(*box), 0.3) for box in boxes])
+    with Page(browser, served[1]) as page:
+        assert page.photo == LONG
+        expect(page(".entry").first).to_contain_text("2 objects · 2 doubtful")
+        page.tab.mouse.dblclick(*page.on_photo([(190, 45)])[0])
+        page.settle()
+        *_, taken = objects(out, LONG)
+        assert len(objects(out, LONG)) == 3 and is_box(taken, boxes[0])
+        assert tuple(marks_of(taken)) == model_of(out, "fish").names
+        expect(page(".candidate")).to_have_count(1)
+        page.press("u")
+        expect(page(".candidate")).to_have_count(2)
+
+        page.press("6")
+        page("#crop-grid .doubtful").last.click()
+        page.press("a")
+    assert [one.box for one in objects(out, LONG)[2:]] == [(150, 90, 80, 50)]
+
+
+def test_a_tray_is_edited_without_sending_saving_or_drawing_it_again(browser, served, out):
+    marks = [structs.replace(mark, confidence=0.8) for mark in objects(out)[0].landmarks]
+    squares = [rectangle(x, y, x + 5, y + 5) for y in range(10, 210, 8) for x in range(10, 290, 7)]
+    found_instead(out, "a.png", instances=[structs.replace(candidate(one, 0.6), landmarks=marks) for one in squares])
+    with Page(browser, served[1]) as page:
+        page.press("Delete")
+        saved, sizes = (out / "corrections.jsonl").stat().st_size, []
+        page.tab.on("response", lambda sent: sent.request.method == "POST" and sizes.append(len(sent.body())))
+        page("path[data-object='998']").evaluate("(path) => (window.last = path)")
+        for x, y in [(12, 100), (82, 100)]:
+            page.click(x, y)
+            page.press("Delete")
+        page.press("u")
+        assert page.tab.evaluate("last.isConnected && last.dataset.object") == "997"
+        assert max(sizes) < saved / 100 and (out / "corrections.jsonl").stat().st_size < 1.01 * saved
+        shown = page("#photo-stage path[data-object]:not(.chosen)").evaluate_all(
+            "(all) => all.sort((a, b) => a.dataset.object - b.dataset.object).map((one) => one.getBBox().x)"
+        )
+    left = [one for one in squares[1:] if one[0] != (10, 98)]
+    assert [one.outline[0] for one in objects(out)] == left and shown == [one[0][0] for one in left]
+
+
+def test_relearning_shows_the_least_certain_unreviewed_photos_before_it_ends(page, api, out, monkeypatch):
+    def slowly(recording, result, thumbnail):
+        if result.image == "a.png":
+            seen.wait(timeout=600)
+        add(recording, result, thumbnail)
+
+    seen, add = threading.Event(), Recording.add
+    monkeypatch.setattr(Recording, "add", slowly)
+    found_instead(out, "huge.jpg", instances=[], score=0.49)
+    api.edit("a.png", "judge", verdict="accepted")
+    page.press("3")
+    page.press("l")
+    try:
+        expect(page("#early figure")).to_contain_text(["huge.jpgwith more objects", "b.pngas before", LONG])
+        expect(page("#early img[alt=after]").first).to_have_js_property("naturalWidth", 400)
+        assert objects(out, "huge.jpg") == []
+    finally:
+        seen.set()
+    expect(page("#changes")).to_be_visible()
+    expect(page("#early")).to_be_hidden()
+
+
 def test_classic_models_open_no_network(api, monkeypatch):
     monkeypatch.setattr(assistant, "open_tracer", pytest.fail)
     api("photo/opened", "a.png")
+    assert "Classic" in api("photo/preview", {"image": "a.png", "point": [120, 90]}, status=400)["error"]
     assert "Classic" in api.edit("a.png", "click", label="fish", point=[120, 90], status=400)["error"]
 
 
@@ -454,11 +542,18 @@ def test_clicks_outline_an_object_with_its_landmarks_and_mend_it(browser, served
     for module in (routes, photo_edits):
         monkeypatch.setattr(module, "can_click", lambda _: True)
     true = fill([ring + SHIFT for ring in rings_of(fish_drawing()[..., 3] > 0)], (210, 300))
-    api.edit("a.png", "judge", verdict="absent")
+    seen, register = threading.Event(), assistant.Assistant.register
+    monkeypatch.setattr(assistant.Assistant, "register", lambda *given: seen.wait(600) and register(*given))
+    found_instead(out, "a.png", instances=[])
     with Page(browser, served[1] + "?image=a.png") as page:
         page.press("s")
         page.tab.mouse.dblclick(*page.on_photo([(125, 95)])[0])
+        try:
+            expect(page(".preview[d]")).to_have_count(2)  # neither waits for the landmarks
+        finally:
+            seen.set()
         page.settle()
+        expect(page(".preview")).to_have_count(0)
         [fish] = objects(out)
         assert tuple(marks_of(fish)) == model_of(out, "fish").names
         page.press("m")
@@ -477,3 +572,10 @@ def test_clicks_outline_an_object_with_its_landmarks_and_mend_it(browser, served
         page.press("s")
         page.drag(page.on_photo([(255, 138), (47, 14)]))
         assert iou(mask(), true) > 0.9
+
+        page.press("c")
+        rough = [tuple(point) for point in resample(rings_of(true)[0], 12).round(1).tolist()]
+        found_instead(out, "a.png", doubtful=[candidate(rough, 0.3)])
+        page.reload()
+        page.click(125, 95)
+        assert iou(mask(), true) > 0.9 > iou(fill([np.array(rough)], true.shape), true)

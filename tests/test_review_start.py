@@ -9,7 +9,7 @@ import pytest
 from made_results import rectangle
 from PIL import Image
 from playwright.sync_api import expect
-from reviewing import Client, Page
+from reviewing import POINTS, SHIFTS, Client, Page, check_tps, write_specimens
 from scenery import contents, fish_drawing
 
 import toonfit
@@ -17,19 +17,10 @@ from toonfit.base.geometry import resample, rings_of
 from toonfit.review.server import serving
 from toonfit.store.recording import Recording
 
-SHIFTS = {"0.png": (30, 5), "1.png": (10, 30), "2.png": (45, 20)}  # of the fish, from where it is in its drawing
-POINTS = {"tail": (220, 32), "nose": (20, 80), "eye": (55, 68)}
-
 
 @pytest.fixture
 def photos(tmp_path):
-    fish, random = Image.fromarray(fish_drawing()), np.random.default_rng(0)
-    (tmp_path / "photos").mkdir()
-    for name, shift in SHIFTS.items():
-        water = Image.fromarray(random.normal((40, 90, 130), 6, (210, 300, 3)).clip(0, 255).astype(np.uint8))
-        water.paste(fish, shift, fish)
-        water.save(tmp_path / "photos" / name)
-    return tmp_path / "photos"
+    return write_specimens(tmp_path / "photos")
 
 
 @pytest.mark.parametrize("touch", [False, True], ids=["mouse", "touch"])
@@ -98,11 +89,7 @@ def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, mon
         expect(page("#toast")).to_contain_text("Your measuring gives no scale for 2 of the photos")
         Client(address)("export/file", name="../../manifest.json", status=404)
 
-    for (image, shift), record in zip(SHIFTS.items(), tps.split("LM=3\n")[1:], strict=True):
-        points = np.loadtxt(record.splitlines()[:3]) * (1, -1) + (0, 210)
-        assert points == pytest.approx(np.add(list(POINTS.values()), shift), abs=5)
-        assert f"IMAGE={image}" in record
-        assert float(re.search("SCALE=(.*)", record)[1]) == pytest.approx(0.25, rel=0.01)
+    check_tps(tps)
     used = {one.figure.name for one in toonfit.open_results(out).models()["fish"].drawings if one.used}
     assert used == {"drawings/sketch.png", "photos/0.png", "photos/1.png"}
     assert contents(photos) == before

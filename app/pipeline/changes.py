@@ -20,11 +20,8 @@ def compare(before: Catalogue, after: Results, models: Sequence[Model], notes: l
     changed, agreements = [], []
     for new in after:
         old = before.result(new.image)
-        more, alike = len(new.instances) - len(old.instances), _overlap(old, new)
-        if more or alike < UNMOVED:
-            changed.append(
-                ChangedPhoto(new.image, "found" if more > 0 else "lost" if more else "moved", alike, thumbnail_of(old))
-            )
+        if change := change_between(old, new):
+            changed.append(change)
         if before.verdicts.get(new.image) == "corrected":
             true = before.corrections.apply(old).result
             agreements.append((_overlap(true, old), _overlap(true, new)))
@@ -36,6 +33,14 @@ def compare(before: Catalogue, after: Results, models: Sequence[Model], notes: l
         [name for model in models for name in model.named_order if name not in before.models[model.label].names],
         notes,
     )
+
+
+def change_between(old: PhotoResult, new: PhotoResult) -> ChangedPhoto | None:
+    """How a photo's result has changed, if the eye sees it."""
+    more, alike = len(new.instances) - len(old.instances), _overlap(old, new)
+    if not more and alike >= UNMOVED:
+        return None
+    return ChangedPhoto(new.image, "found" if more > 0 else "lost" if more else "moved", alike, thumbnail_of(old))
 
 
 def _overlap(one: PhotoResult, other: PhotoResult) -> float:

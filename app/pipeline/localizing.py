@@ -1,7 +1,7 @@
 """Finding models' objects in photos."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from toonfit.io.listing import PhotoList, find_photos
 from toonfit.io.paths import StrPath, as_text, path_of
 from toonfit.io.staging import Lock, held_folder
 from toonfit.parallel import one_core_each, workers
-from toonfit.pipeline.locator import Locator, Models, Search, Task, search_settings, thumbnail_for
+from toonfit.pipeline.locator import Locator, Models, Outcome, Search, Task, search_settings, thumbnail_for
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, counted, log_note, silent, tracked
 from toonfit.store.corrections import Corrections
@@ -170,11 +170,13 @@ def write_results(
     *,
     compared: Callable[[Results], Provenance] | None = None,
     lock: Lock = None,
+    first: Sequence[str] = (),
+    arrived: Callable[[Outcome], None] = lambda _: None,
 ) -> Results:
     """Search the photos that have no stored result, and put the finished results in place while holding `lock`.
 
     Relearning passes `compared`, which gets the new results before they replace the old and gives the final
-    provenance. Then every photo is searched.
+    provenance. Then every photo is searched, those named `first` before the others, and `arrived` gets each at once.
     """
     progress, notify, root = resources.progress, resources.notify, inventory.photos.root
     with _searching(locator, inventory, resources) as (locator, search):
@@ -185,9 +187,10 @@ def write_results(
             notify(Note(f"{counted(missing, 'earlier photo')} cannot be read, so the new results lack them."))
         if recording.reused:
             notify(Note(f"Keeping the results of {recording.reused:,} of {total:,} photos from an earlier run."))
-        tasks = (Task(*pending, recording.manifest.searched) for pending in recording.pending())
+        tasks = (Task(*pending, recording.manifest.searched) for pending in recording.pending(first))
         for result, thumbnail in tracked(search(tasks), progress, "Localizing", total, recording.reused):
             recording.add(result, thumbnail)
+            arrived(Outcome(result, thumbnail))
             if result.error:
                 notify(Note(str(UnreadableError(str(path_of(root, result.image)), result.error)), unreadable=True))
     with workers(resources.jobs) as map_fn:

@@ -1,8 +1,9 @@
 """Relearning a results folder, from the API or the page. Its models and results stay until the new ones are whole."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,20 +11,27 @@ from toonfit.base.errors import ToonfitError
 from toonfit.io.listing import PhotoList
 from toonfit.io.paths import StrPath
 from toonfit.io.staging import Lock, held_folder
-from toonfit.pipeline.changes import compare
+from toonfit.pipeline.changes import change_between, compare
 from toonfit.pipeline.feedback import Feedback
 from toonfit.pipeline.learner import open_learner
 from toonfit.pipeline.localizing import inventory_of, write_results
-from toonfit.pipeline.locator import Locator
+from toonfit.pipeline.locator import Locator, Outcome
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, log_note, silent
 from toonfit.store.advice import Advice
 from toonfit.store.catalogue import Catalogue
 from toonfit.store.inventory import Inventory
-from toonfit.store.provenance import Provenance, Review, annotate, read_provenance
+from toonfit.store.provenance import ChangedPhoto, Provenance, Review, annotate, read_provenance
 from toonfit.store.results import RESULTS_KIND, Results, open_results
 
 MOST_NOTES = 20  # kept for the page to show
+EARLY = 12  # photos whose new results are shown before all are done: a screenful
+
+
+class EarlyResult(NamedTuple):
+    image: str
+    change: ChangedPhoto | None
+    thumbnail: bytes
 
 
 def relearn(
@@ -83,9 +91,16 @@ def relearn(
 
 
 def relearn_folder(
-    folder: Path, advice: Mapping[str, Mapping[str, Advice]], resources: Resources, lock: Lock
+    folder: Path,
+    advice: Mapping[str, Mapping[str, Advice]],
+    resources: Resources,
+    lock: Lock,
+    early: Callable[[EarlyResult], None] | None = None,
 ) -> Results:
-    """Relearn, and swap the results while holding the readers' `lock`."""
+    """Relearn, and swap the results while holding the readers' `lock`.
+
+    The least certain unreviewed photos are searched first, and `early` gets each of their results as it comes.
+    """
     notes: dict[str, None] = {}
     notify = resources.notify
 
@@ -98,15 +113,23 @@ def relearn_folder(
         changes = compare(before, after, models, list(notes)[:MOST_NOTES])
         return replace(provenance, review=replace(provenance.review or Review(), changes=changes))
 
+    def arrived(outcome: Outcome) -> None:
+        new, thumbnail = outcome
+        if early and thumbnail and new.image in first:
+            early(EarlyResult(new.image, change_between(before.result(new.image), new), thumbnail))
+
     resources = dataclasses.replace(resources, notify=noting)
     with held_folder(folder, RESULTS_KIND):
         before = Catalogue(folder)
+        first = [row.image for row in sorted(before.rows(), key=lambda row: bool(row.verdict))[:EARLY]]
         inventory = _own_photos(before.results, resources)
         feedback = Feedback(before.results, before.models, _advised(before, advice, inventory.photos, noting))
         with open_learner(next(iter(before.models.values())).features.kind, resources) as learner:
             models, provenance = feedback.learn(inventory, learner)
         locator = Locator.of(models, before.results.manifest.settings, resources.weights)
-        return write_results(inventory, locator, provenance, resources, compared=compared, lock=lock)
+        return write_results(
+            inventory, locator, provenance, resources, compared=compared, lock=lock, first=first, arrived=arrived
+        )
 
 
 def _advised(

@@ -10,10 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
-from toonfit.pipeline.relearning import MOST_NOTES, relearn_folder
+from toonfit.pipeline.relearning import MOST_NOTES, EarlyResult, relearn_folder
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note
-from toonfit.store.catalogue import CatalogueCache
+from toonfit.store.catalogue import CatalogueCache, UnknownError
+from toonfit.store.provenance import ChangedPhoto
 from toonfit.store.replacement import go_back
 
 
@@ -25,6 +26,7 @@ class Status(Struct, frozen=True):
     error: str = ""
     first: bool = False  # it is a project's first run
     notes: tuple[str, ...] = ()  # of that; a relearning saves its own with what it changed
+    early: tuple[tuple[str, ChangedPhoto | None], ...] = ()  # the first photos that the new models have searched
 
 
 class _StoppedError(Exception):
@@ -38,6 +40,7 @@ class BackgroundRelearner:
         self.status = Status()
         self._cache = cache
         self._resources = dataclasses.replace(resources, progress=self._progress, notify=self._note)
+        self._thumbnails: dict[str, bytes] = {}
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -46,6 +49,7 @@ class BackgroundRelearner:
         with self._cache.lock:
             if self.status.state != "running":
                 self._stopping.clear()
+                self._thumbnails = {}
                 self.status = Status("running", "Starting", first=bool(first))
                 self._thread = threading.Thread(target=self._work, args=[first], name="toonfit-relearn")
                 self._thread.start()
@@ -54,6 +58,12 @@ class BackgroundRelearner:
         self._stopping.set()
         if wait and self._thread:
             self._thread.join()
+
+    def thumbnail(self, image: str) -> bytes:
+        """The overlay of an early result, as a JPEG."""
+        if image not in self._thumbnails:
+            raise UnknownError("Relearning has no such result.")
+        return self._thumbnails[image]
 
     def go_back(self) -> None:
         """Return to the models and results from before the latest relearning."""
@@ -65,7 +75,7 @@ class BackgroundRelearner:
             if first:
                 first(self._resources)
             else:
-                relearn_folder(self._cache.folder, {}, self._resources, self._cache.lock)
+                relearn_folder(self._cache.folder, {}, self._resources, self._cache.lock, self._early)
             self.status = replace(self.status, state="done")
         except _StoppedError:
             self.status = replace(self.status, state="stopped")
@@ -79,6 +89,10 @@ class BackgroundRelearner:
         if self._stopping.is_set():
             raise _StoppedError
         self.status = replace(self.status, stage=stage, done=done, total=total)
+
+    def _early(self, result: EarlyResult) -> None:
+        self._thumbnails[result.image] = result.thumbnail
+        self.status = replace(self.status, early=(*self.status.early, (result.image, result.change)))
 
     def _note(self, note: Note) -> None:
         if self.status.first:

@@ -164,6 +164,10 @@ def relearning_routes(cache: CatalogueCache, relearner: BackgroundRelearner) -> 
     def status() -> Response:
         return answer(relearner.status)
 
+    @routes.get("/relearn/early.jpg")
+    def early() -> Response:
+        return Response(relearner.thumbnail(request.args["image"]), mimetype="image/jpeg")
+
     @routes.post("/relearn")
     def start() -> Response:
         relearner.start()

@@ -88,10 +88,11 @@ class Recording:
             self._write_documents(self._folder, provenance, complete=False)
         open_for_appending(self._log)
 
-    def pending(self) -> Iterator[tuple[str, Path, Identity | None]]:
-        """The name, file and known identity of each photo that has no result yet."""
-        root = self._inventory.photos.root
-        return ((n, path_of(root, n), self._identities.get(n)) for n in self.names if n not in self._by_name)
+    def pending(self, first: Sequence[str] = ()) -> Iterator[tuple[str, Path, Identity | None]]:
+        """The name, file and known identity of each photo that has no result yet, starting with `first`."""
+        root, rank = self._inventory.photos.root, {name: at for at, name in enumerate(first)}
+        names = sorted(self.names, key=lambda name: rank.get(name, len(rank)))
+        return ((n, path_of(root, n), self._identities.get(n)) for n in names if n not in self._by_name)
 
     def add(self, result: PhotoResult, thumbnail: bytes) -> None:
         """Store the result of a search."""

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 from toonfit.io.files import write_bytes
 from toonfit.io.paths import StrPath, relative_path
 from toonfit.store.results import PhotoResult
-from toonfit.viz.overlay import SURE
+from toonfit.store.results_schema import Box
+from toonfit.viz.overlay import SMALLEST_MARKED, SURE
 
 _Rings: TypeAlias = list[list[float]]  # each ring's x and y in turn
+_Landmark: TypeAlias = tuple[str, float, float, bool]  # its name and position, and whether it is sure
 
 
 class Card(NamedTuple):
@@ -35,7 +37,7 @@ class Overlay(NamedTuple):
     url: str  # of the photo itself, relative to the page
     width: int
     height: int
-    objects: list[tuple[_Rings, list[tuple[str, float, float, bool]]]]  # with each landmark, and whether it is sure
+    objects: list[tuple[_Rings, list[_Landmark], Box]]
     truth: list[_Rings]
 
     @classmethod
@@ -43,14 +45,14 @@ class Overlay(NamedTuple):
         """Describe a result for a page that will lie in `folder`. `truth` holds each true object's rings."""
         url = quote(os.fsencode(relative_path(photo.resolve(), folder.resolve())))
         objects = [
-            (_flat(one.outline), [(mark.name, mark.x, mark.y, mark.confidence >= SURE) for mark in one.landmarks])
+            (_flat(one.outline), [(at.name, at.x, at.y, at.confidence >= SURE) for at in one.landmarks], one.box)
             for one in result.instances
         ]
         return cls(url, result.width, result.height, objects, list(map(_flat, truth)))
 
     @property
     def points(self) -> int:
-        return sum(sum(map(len, rings)) // 2 + len(marks) for rings, marks in self.objects)
+        return sum(sum(map(len, rings)) // 2 + len(marks) for rings, marks, _ in self.objects)
 
 
 def render(template: str, **values: object) -> str:
@@ -72,7 +74,7 @@ def write_gallery(
 
     A click opens a viewer: on the photo itself if `overlays` has the card's name, or else on the card's picture.
     """
-    data = {"cards": cards, "overlays": dict(overlays)}
+    data = {"cards": cards, "overlays": dict(overlays), "smallest_marked": SMALLEST_MARKED}
     page = render("gallery.html", title=title, summary=summary, measure=measure, worst_first=worst_first, **data)
     write_bytes(path, page.encode(errors="backslashreplace"))
 

@@ -12,7 +12,14 @@ from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.model import MAX_LANDMARKS, Example, Model
 from toonfit.landmarks.shape import selection
 from toonfit.landmarks.shape.correspondence import RING_POINTS, interpolate_cyclic, merge_all, singleton_set, trace_of
-from toonfit.landmarks.shape.layout import ON_THE_OUTLINE, WARP_SMOOTHING, Layout, check_named, flip_order_of
+from toonfit.landmarks.shape.layout import (
+    DENSE_POINTS,
+    WARP_SMOOTHING,
+    Layout,
+    check_named,
+    flip_order_of,
+    is_on_outline,
+)
 from toonfit.landmarks.shape.named_points import Marks, marks_on
 from toonfit.landmarks.shape.pose import fit_pose, radius, squared_distances, thin_plate_warp
 
@@ -135,8 +142,7 @@ def _new_row(
 ) -> tuple[bool, float, str, Points]:
     """Warp a named point from the first figure that marks it to the mean shape and the other figures."""
     source, point = next((one, own[name]) for one, own in zip(placed, marks, strict=True) if name in own)
-    ring = _dense_outline(source)
-    inner = bool(squared_distances(point[None], ring).min() >= (ON_THE_OUTLINE * radius(ring)) ** 2)
+    inner = not is_on_outline(point, source.figure)
 
     def warped(landmarks: Points) -> Points:
         return thin_plate_warp(source.landmarks, landmarks, point[None], WARP_SMOOTHING)
@@ -154,4 +160,4 @@ def _new_row(
 
 
 def _dense_outline(example: Example) -> Points:
-    return resample(example.figure.outline, RING_POINTS * SUBSTEPS)
+    return resample(example.figure.outline, DENSE_POINTS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Ints, Mask, Points
 from toonfit.base.errors import ToonfitError
+from toonfit.base.geometry import arc_lengths, resample, unit
 from toonfit.landmarks.appearance.augmentation import AugmentedViews
 from toonfit.landmarks.figure import Figure
 from toonfit.landmarks.keypoints.sides import mirror_partners, side_partners
@@ -27,6 +28,8 @@ from toonfit.landmarks.shape.pose import Pose, fit_pose, radius, squared_distanc
 
 ON_THE_OUTLINE = 0.06  # radii: a point marked this near the outline was meant to be on it
 ON_THE_EDGE = 0.008  # the same on a photo, where a point is placed with care and just inside means inside
+AIMED = 0.95  # the cosine of the angle, 18 degrees, within which a stretch of outline aims at a point
+DENSE_POINTS = 1536  # round an outline, so that they are about a figure's pixel apart
 NEARLY_EVERY = 0.8
 WARP_SMOOTHING = 30.0  # stiff, so that one badly matched bay does not drag the inside along
 
@@ -95,6 +98,22 @@ def flip_order_of(mean: Points, names: Sequence[str], on_contour: Mask, named: M
     return flip_order
 
 
+def is_on_outline(point: Points, figure: Figure, reach: float = ON_THE_OUTLINE) -> bool:
+    """Whether a marked point is within `reach` radii of a figure's outline, or is the tip of a spike of it.
+
+    Tracing blunts a spike, the more the thinner it is. Its two flanks still aim at the true tip.
+    """
+    size, ring = radius(figure.outline), resample(figure.outline, DENSE_POINTS)
+    gaps = squared_distances(point[None], ring)[0]
+    if gaps.min() < (reach * size) ** 2:
+        return True
+    if not (figure.drawn or figure.taken == "outline"):  # a guessed outline may lack a whole limb
+        return False
+    flank = max(round(ON_THE_OUTLINE * size / arc_lengths(ring)[-1] * len(ring)), 1)
+    near, far = (ring[(gaps.argmin() + np.array([-steps, steps])) % len(ring)] for steps in (flank, 2 * flank))
+    return bool(((unit(near - far) * unit(point - near)).sum(axis=1) > AIMED).all())
+
+
 def check_named(count: int) -> None:
     if count > MAX_NAMED:
         raise ToonfitError(f"There are {count} named landmarks, and the limit is {MAX_NAMED}.")
@@ -120,9 +139,10 @@ def _marked_on_outline(figures: Sequence[Figure], marks: Sequence[dict[str, Poin
     """
     near: dict[str, list[bool]] = {}
     for figure, own in zip(figures, marks, strict=True):
-        reach = (ON_THE_OUTLINE if figure.drawn else ON_THE_EDGE) * radius(figure.outline)
         for name, point in own.items():
-            near.setdefault(name, []).append(squared_distances(point[None], figure.outline).min() < reach**2)
+            near.setdefault(name, []).append(
+                is_on_outline(point, figure, ON_THE_OUTLINE if figure.drawn else ON_THE_EDGE)
+            )
     unpaired = (mirror_partners(list(near)) == np.arange(len(near))) | symmetric
     return {name for name in compress(near, unpaired) if np.mean(near[name]) >= NEARLY_EVERY}
 

@@ -1,10 +1,10 @@
 // Relearn: what there is to learn from, the progress, and what changed.
 
 import { address, get, inTurn, post } from "./api.js";
-import { byId, counted, html, toast } from "./dom.js";
+import { byId, counted, html, shortened, toast } from "./dom.js";
 import * as photos from "./photos.js";
 
-export const POLL = 400; // milliseconds
+export const POLL = 250; // milliseconds
 const GROWTH = 1.25; // by which a first run's results grow before the queue is read again, which takes as long as they are
 const KEPT = "The model and its results are as they were.";
 const VERDICTS = { accepted: "accepted", corrected: "corrected", absent: "marked absent", rejected: "rejected, and kept out" };
@@ -17,11 +17,21 @@ const figure = (value, meaning, tone) => html("div", { class: tone }, html("dt",
 const figuresOf = (meanings, counts) =>
   Object.entries(meanings).map(([kind, meaning]) => figure((counts[kind] ?? 0).toLocaleString("en"), meaning, kind));
 
-function pairOf({ image, change, overlap }) {
-  const picture = (of) => html("img", { src: address("thumbnail.jpg", { image, of, at: Date.now() }), alt: of, loading: "lazy" });
-  const what = change === "moved" ? `overlap ${overlap.toFixed(2)}` : CHANGES[change];
-  const caption = html("span", {}, image, html("small", {}, what));
-  return html("button", { onclick: () => photos.open(image) }, picture("before"), picture("after"), caption);
+/** A photo's overlay before and after. An `early` result is not among the folder's yet, so it does not open. */
+function pairOf({ image, change, overlap }, early) {
+  const picture = (alt, path, of) => html("img", { src: address(path, { image, of, at: Date.now() }), alt, loading: "lazy" });
+  const before = picture("before", "thumbnail.jpg", early ? "after" : "before");
+  const after = picture("after", early ? "relearn/early.jpg" : "thumbnail.jpg", "after");
+  const what = change === "moved" ? `overlap ${overlap.toFixed(2)}` : (CHANGES[change] ?? "as before");
+  const caption = html("span", {}, shortened("b", image), html("small", {}, what));
+  return early ? html("figure", {}, before, after, caption) : html("button", { onclick: () => photos.open(image) }, before, after, caption);
+}
+
+function presentEarly(early) {
+  const pairs = byId("early-pairs");
+  byId("early").hidden = !early.length;
+  if (early.length) pairs.append(...early.slice(pairs.children.length).map(([image, change]) => pairOf({ image, ...change }, true)));
+  else pairs.replaceChildren();
 }
 
 function presentChanges({ photos: total, counts, most_changed, agreement, new_landmarks, notes }) {
@@ -32,7 +42,7 @@ function presentChanges({ photos: total, counts, most_changed, agreement, new_la
   byId("changed").replaceChildren(...figuresOf(CHANGES, counts), ...(agreed ? [figure(agreed, "overlap with your corrections", "corrected")] : []));
   const lines = [...(new_landmarks.length ? [`New landmarks: ${new_landmarks.join(", ")}.`] : []), ...notes];
   byId("notes").replaceChildren(...lines.map((line) => html("li", {}, line)));
-  byId("pairs").replaceChildren(...most_changed.map(pairOf));
+  byId("pairs").replaceChildren(...most_changed.map((photo) => pairOf(photo, false)));
 }
 
 export function showProgress({ stage, done, total }, bar, caption) {
@@ -42,11 +52,13 @@ export function showProgress({ stage, done, total }, bar, caption) {
 }
 
 function presentStatus(status) {
-  const { state, error, notes = [] } = status;
+  const { state, error, notes = [], early = [] } = status;
   running = state === "running";
   byId("working").hidden = byId("stop").hidden = !running;
   byId("relearn-start").disabled = byId("go-back").disabled = running;
   showProgress(status, byId("progress"), byId("stage"));
+  presentEarly(running ? early : []);
+  if (running) byId("changes").hidden = true;
   byId("first-notes").replaceChildren(...notes.map((line) => html("li", {}, line)));
   byId("outcome").textContent = { failed: `${error} ${KEPT}`, stopped: `Stopped. ${KEPT}` }[state] ?? "";
   if (running) byId("relearn-badge").textContent = "…";
@@ -59,7 +71,7 @@ export async function enter() {
   byId("pending").textContent = pending.length ? `Not learned yet: ${pending.join(", and ")}.` : settled;
   if (!running) byId("relearn-badge").textContent = pending.length ? "●" : "";
   byId("said").replaceChildren(...figuresOf(VERDICTS, verdicts));
-  byId("changes").hidden = !changes;
+  byId("changes").hidden = !changes || running;
   if (changes) presentChanges(changes);
 }
 

@@ -30,6 +30,7 @@ export class Stage {
   world = svg("g"); // under the overlay and in the picture's pixels, so that moving the view need not build it again
   #box = null; // what is fitted, until the person zooms or pans
   #overlay = svg("g");
+  #fingers = new Set(); // the pointers that pan, each with the point of the picture that it holds
 
   /** `draw` gives the overlay's elements. `pressed` returns true if it takes a press, which otherwise pans. */
   constructor(element, { draw, pressed, clicked = () => {} }) {
@@ -42,11 +43,25 @@ export class Stage {
       this.zoomBy(Math.exp(-clamp(event.deltaY * (event.deltaMode ? 30 : 1), -120, 120) / 400), this.#onScreen(event));
     });
     element.addEventListener("pointerdown", (event) => {
-      if (event.target.closest("form, button") || !event.isPrimary || (event.button === 0 && pressed(event))) return;
-      const held = this.pointOf(event);
-      const release = (end, dragged) => dragged || event.button !== 0 || clicked(end, event.target);
-      follow(element, event, (move) => this.#pin(held, this.#onScreen(move)), release);
+      if (event.target.closest("form, button")) return;
+      if (event.isPrimary ? event.button !== 0 || !pressed(event) : this.#fingers.size === 1) this.#pan(event, clicked);
     });
+  }
+
+  /** The picture follows one pointer. With a second finger it zooms too. */
+  #pan(pressed, clicked) {
+    const finger = { held: this.pointOf(pressed), at: this.#onScreen(pressed) };
+    const mean = (points) => [0, 1].map((axis) => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
+    const moved = (event) => {
+      finger.at = this.#onScreen(event);
+      const [held, at] = ["held", "at"].map((field) => [...this.#fingers].map((one) => one[field]));
+      if (held.length === 2) this.#setZoom(distance(...at) / (distance(...held) || 1));
+      this.#pin(mean(held), mean(at));
+    };
+    this.#fingers.add(finger);
+    for (const one of this.#fingers) one.pinched = this.#fingers.size > 1;
+    const released = (event, dragged) => dragged || finger.pinched || pressed.button !== 0 || clicked(event, pressed.target);
+    follow(this.element, pressed, moved, released).then(() => this.#fingers.delete(finger));
   }
 
   /** Show another picture of `size`, or none. The view stays as it is. */
@@ -68,8 +83,7 @@ export class Stage {
 
   zoomBy(factor, about = this.#middle()) {
     const held = this.#toPicture(about);
-    const fitted = this.#zoomFor(...this.size);
-    this.zoom = clamp(this.zoom * factor, fitted / 2, fitted * CLOSEST);
+    this.#setZoom(this.zoom * factor);
     this.#pin(held, about);
   }
 
@@ -98,6 +112,11 @@ export class Stage {
     this.#corner = [onScreen[0] - point[0] * this.zoom, onScreen[1] - point[1] * this.zoom];
     this.#box = null;
     this.render();
+  }
+
+  #setZoom(zoom) {
+    const fitted = this.#zoomFor(...this.size);
+    this.zoom = clamp(zoom, fitted / 2, fitted * CLOSEST);
   }
 
   #zoomFor(width, height) {
