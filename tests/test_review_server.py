@@ -157,15 +157,15 @@ def test_a_correction_outlasts_the_server_and_a_rerun(out, fish_model, stop, sta
 
 
 def test_it_stops_cleanly_when_its_loop_wakes_just_before_it_is_told_to(out, monkeypatch):
-    def after_an_earlier_pull(self):
-        pull(self)
+    def after_an_earlier_pull(self, thunk=None):
+        pull(self, thunk)
         loop.join()
         pull(self)
 
-    pull = trigger._physical_pull
+    pull = trigger.pull_trigger
     with serving(out) as address:
         [loop] = [thread for thread in threading.enumerate() if thread.name == "toonfit-review"]
-        monkeypatch.setattr(trigger, "_physical_pull", after_an_earlier_pull)
+        monkeypatch.setattr(trigger, "pull_trigger", after_an_earlier_pull)
     socket.create_server(("127.0.0.1", Client(address).port)).close()  # the port is free again
 
 
@@ -226,7 +226,7 @@ def test_contour_landmarks_follow_a_changed_outline_unless_a_person_placed_them(
     assert len(marks) > 3 and inside == [pinned]
 
 
-def test_phase_two_gets_what_was_said_and_no_rejected_photo(api, feedback):
+def test_phase_two_gets_what_was_said(api, feedback):
     name = api("photo", image="1.png")["result"]["instances"][0]["landmarks"][3]["name"]
     api.edit("0.png", "judge", verdict="accepted")
     api.edit("1.png", "landmark", object=0, name=name, x=30, y=40)
@@ -235,8 +235,9 @@ def test_phase_two_gets_what_was_said_and_no_rejected_photo(api, feedback):
     api.edit("3.png", "judge", verdict="absent")
     assert api.relearn()["state"] == "done"
     [(pool, hints)] = feedback
-    assert pool == ["0.png", "1.png", "3.png", ODD_NAME]
-    assert {image: hint.present for image, hint in hints.items()} == {"0.png": True, "1.png": True, "3.png": False}
+    assert pool == ["0.png", "1.png", "2.png", "3.png", ODD_NAME]
+    assert [hints[image].present for image in sorted(hints)] == [True, True, None, False]
+    assert len(hints["2.png"].mistakes) == 1
     assert (hints["0.png"].landmarks, hints["1.png"].landmarks) == ({}, {name: (30, 40)})
     assert np.argwhere(hints["1.png"].mask)[[0, -1]].tolist() == [[20, 10], [79, 49]]
 

@@ -87,7 +87,7 @@ def photo_routes(cache: CatalogueCache, assistant: Assistant) -> Blueprint:
     @routes.post("/photo/<any(undo, redo):step>")
     def undo(step: str) -> Response:
         with cache.correcting() as catalogue:
-            image, view = undo_edit(catalogue, body(Undo).shown, redo=step == "redo")
+            image, view = undo_edit(catalogue, body(Undo).shown if request.data else None, redo=step == "redo")
         return answer({"image": image, "view": view})
 
     @routes.get("/photo.jpg")

@@ -53,7 +53,7 @@ export async function enter() {
   const doubts = batch.some(({ view }) => view.candidates.length) ? " The faint ones are doubtful: click those that are right." : "";
   byId("confirm-crops").disabled = !count;
   byId("crops-summary").textContent = count
-    ? `${counted(count, "crop")} of ${counted(batch.length, "photo")}. Click the wrong ones, and confirm the rest.${doubts}`
+    ? `${counted(count, "crop")} of ${counted(batch.length, "photo")}. Click those that are not the thing, and confirm the rest.${doubts}`
     : "No unreviewed photo has an object.";
 }
 

@@ -108,6 +108,7 @@ function noticeOf(picture) {
   if (!picture) return "The photo can no longer be read. Has its folder moved?";
   if (view.outdated) return "Your earlier correction does not apply, as the photo or the model is another now.";
   if (view.verdict === "absent") return "This photo counts as background: nothing is in it. R rejects it instead, and U undoes.";
+  if (view.verdict === "rejected") return "Relearning takes the dashed objects as mistakes. If only an outline is poor, mend it.";
   if (view.verdict) return "";
   if (view.candidates.length) return `${counted(view.candidates.length, "doubtful candidate")}, dotted. Click one to take it.`;
   return view.result.instances.length ? "" : `Nothing found. Press A if that is right, or ${run.clicks ? "S" : "N"} to outline it.`;
@@ -245,7 +246,7 @@ const NUDGE = "Nudge that landmark";
 
 export const keys = () => [
   [["a"], "Accept, and go on", now(judge, "accepted")],
-  [["r"], "Reject: the result is wrong", now(judge, "rejected")],
+  [["r"], "Reject: what is outlined is not the thing", now(judge, "rejected")],
   [["x"], "Absent: the thing is not there", now(judge, "absent")],
   [["c"], "Clear the verdict, and leave the photo to the model", now(judge, null)],
   [["u", "Ctrl+z"], "Undo", () => (hand.isDrawing ? editor.cancel() : away(undo, "undo")())],

@@ -7,7 +7,7 @@ import * as photos from "./photos.js";
 export const POLL = 250; // milliseconds
 const GROWTH = 1.25; // by which a first run's results grow before the queue is read again, which takes as long as they are
 const KEPT = "The model and its results are as they were.";
-const VERDICTS = { accepted: "accepted", corrected: "corrected", absent: "marked absent", rejected: "rejected, and kept out" };
+const VERDICTS = { accepted: "accepted", corrected: "corrected", absent: "marked absent", rejected: "rejected as mistakes" };
 const CHANGES = { found: "with more objects", lost: "with fewer objects", moved: "with another outline" };
 
 let running = false;
