@@ -372,6 +372,20 @@ def test_named_points_lie_on_top_and_are_renamed_or_removed_one_by_one(page, api
     assert [list(one["points"]) for one in api("drawings", label="fish")["drawings"]] == [["nose"], ["pupil"]]
 
 
+def test_a_renamed_point_keeps_its_place_in_the_order(api, out):
+    api.edit_drawings("rename point", name="nose", to="snout")
+    api.edit_drawings("point", drawing="2", name="belly", x=200, y=200)
+    assert api.relearn()["state"] == "done"
+    assert model_of(out, "fish").named_order == ("snout", "eye", "belly")
+
+
+def test_one_photos_scale_is_not_taken_for_photos_of_other_sizes(page, api):
+    api("scale", {"image": "a.png", "bar": {"ends": [(0, 0), (100, 0)], "length": 5}})
+    page.press("7")
+    page.press("e")
+    expect(page("#toast")).to_contain_text("gives no scale for 3 of the photos")
+
+
 def test_the_oddest_shape_is_the_farthest_from_the_mean_and_the_place_is_kept(page, api):
     for image, reach in [("b.png", 200), (LONG, 80)]:
         api.edit(image, "landmark", object=0, name="eye", x=20 + reach, y=20 + reach)
@@ -395,7 +409,9 @@ def test_the_queue_keeps_the_place_and_tells_photos_apart(page):
     assert name["x"] < room["x"] and name["x"] + name["width"] <= room["x"] + room["width"] + 1  # its end shows
     page.press("a")
     page.press("j")
+    page.press("1")
     page("#label").select_option("kite")
+    page.press("2")
     page.reload()
     assert (page.photo, page("#label").input_value()) == (LONG, "kite")
     page("#find").fill("a.png")
@@ -497,6 +513,9 @@ def test_a_tray_is_edited_without_sending_saving_or_drawing_it_again(browser, se
             page.click(x, y)
             page.press("Delete")
         page.press("u")
+        expect(page("#photo-stage .landmark")).to_have_count(0)  # they would hide so small an object
+        page.press("f")
+        expect(page("#photo-stage .landmark")).to_have_count(len(marks))
         assert page.tab.evaluate("last.isConnected && last.dataset.object") == "997"
         assert max(sizes) < saved / 100 and (out / "corrections.jsonl").stat().st_size < 1.01 * saved
         shown = page("#photo-stage path[data-object]:not(.chosen)").evaluate_all(

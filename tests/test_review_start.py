@@ -14,6 +14,7 @@ from scenery import contents, fish_drawing
 
 import toonfit
 from toonfit.base.geometry import resample, rings_of
+from toonfit.pipeline.polygons import overlap
 from toonfit.review.server import serving
 from toonfit.store.recording import Recording
 
@@ -95,6 +96,16 @@ def test_from_photos_alone_to_a_tps_in_real_units(browser, photos, tmp_path, mon
     assert contents(photos) == before
     with serving(out, photos=photos) as address:
         assert Client(address)("start") is None  # the same command now opens the results
+
+
+def test_a_tap_outlines_a_new_projects_example(browser, photos, tmp_path):
+    phone = {"viewport": {"width": 375, "height": 740}, "has_touch": True}
+    with serving(tmp_path / "out", photos=photos) as address, Page(browser, address, **phone) as page:
+        page.tab.touchscreen.tap(*page.on_picture("#start-stage", [np.add((95, 90), SHIFTS["0.png"])], 300)[0])
+        expect(page("#start-list .chip").first).to_have_text("example")
+        [example] = Client(address)("start/photo", image="0.png")["instances"]
+    [ring] = rings_of(fish_drawing()[..., 3] > 0)
+    assert overlap([example["outline"]], [[(ring + SHIFTS["0.png"]).tolist()]]) > 0.7  # perhaps without its fins
 
 
 def test_a_project_keeps_its_examples_and_refuses_what_it_cannot_use(command, photos, tmp_path):

@@ -122,7 +122,7 @@ def write_report(
             cards.append(
                 Card(image, merit(photo) or 0, caption if jpeg else f"{caption}; cannot read the photo", picture)
             )
-        summary = " ".join([*summary_of(evaluation), _LEGEND])
+        summary = "\n".join([*summary_of(evaluation), _LEGEND])
         write_gallery(
             folder / GALLERY_FILE, "The worst photos", summary, cards, overlays, measure=measure, worst_first=True
         )

@@ -102,7 +102,7 @@ class Drawings:
         self.choices = Choices(
             {name: merged.left_out.get(name, False) for name in self.names},
             edits.pads,
-            {name: marks for name, marks in points.items() if marks},
+            {name: points[name] for name in (*merged.order, *points) if points.get(name)},
         )
 
     def figure(self, name: str) -> Figure:
@@ -146,7 +146,8 @@ class Drawings:
                     raise ToonfitError(f"No point is named {edit.name!r}.")
                 if name in self.choices.points:
                     raise ToonfitError(f"Another point is named {name!r} already.")
-                return self.edits | Choices(points={edit.name: {}, name: self.choices.points[edit.name]})
+                order = [name if own == edit.name else own for own in self.choices.points]
+                return self.edits | Choices(points={edit.name: {}, name: self.choices.points[edit.name]}, order=order)
             case Draw():
                 if len(self.names) >= MAX_DRAWINGS:
                     raise ToonfitError(f"A model takes at most {MAX_DRAWINGS} drawings.")

@@ -39,7 +39,9 @@ def export_routes(cache: CatalogueCache, resources: Resources) -> Blueprint:
     def choices() -> Response:
         catalogue = cache.catalogue()
         named = any(model.named_order for model in catalogue.models.values())
-        return answer({"formats": list(Format), "scales": ScaleBars(catalogue).scales(), "named": named})
+        one_size = len({tuple(sorted(size)) for size in catalogue.sizes}) == 1
+        scales = ScaleBars(catalogue).scales()
+        return answer({"formats": list(Format), "scales": scales, "named": named, "one_size": one_size})
 
     @routes.post("/scale")
     def set_scale() -> Response:

@@ -40,6 +40,7 @@ class Catalogue:
         self.corrections = Corrections(self.results)
         self.models = self.corrections.models
         self.verdicts: dict[str, Verdict] = {}
+        self.sizes: set[tuple[int, int]] = set()  # of the readable photos
         self._offsets: dict[str, int] = {}
         self._sharing: dict[str, list[str]] = {}  # the photos of each content id, or key of the corrections
         self._read = lru_cache(KEPT_RESULTS)(self.results.at)
@@ -47,6 +48,8 @@ class Catalogue:
         rows, min_score = [], self.results.manifest.settings.min_score
         for offset, result in self.results.with_offsets():
             self._offsets[result.image] = offset
+            if not result.error:
+                self.sizes.add((result.width, result.height))
             missed = unlabelled_in(Reviewed(result))
             sure = certainty(result, min_score, missed.probability)
             row = PhotoRow(result.image, sure, len(result.instances), None, len(missed.candidates))

@@ -82,4 +82,5 @@ def _overlaid(earlier: Choices, later: Choices, names: dict[str, str], *, with_p
             points[name] = points.get(name, {}) | renamed if own else {}
     left_out = {names[name]: flag for name, flag in later.left_out.items() if name in names}
     ids = {names[name]: key for name, key in later.drawings.items() if name in names}
-    return Choices(earlier.left_out | left_out, earlier.pads | pads, points, earlier.drawings | ids)
+    order = later.order or earlier.order
+    return Choices(earlier.left_out | left_out, earlier.pads | pads, points, earlier.drawings | ids, order)

@@ -51,6 +51,7 @@ class Choices(Struct, frozen=True):
     pads: dict[str, PadStrokes] = {}  # the drawings made on the pad
     points: dict[str, dict[str, Point]] = {}  # by name, then by drawing, in its file's pixels; empty once removed
     drawings: dict[str, str] = {}  # the id of each drawing by its name, so that edits follow a renamed one
+    order: list[str] = []  # of the points when one was last renamed, so that it keeps its place
 
     def __or__(self, later: "Choices") -> "Choices":
         return Choices(
@@ -58,6 +59,7 @@ class Choices(Struct, frozen=True):
             self.pads | later.pads,
             self.points | later.points,
             self.drawings | later.drawings,
+            later.order or self.order,
         )
 
 

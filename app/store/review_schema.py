@@ -45,7 +45,8 @@ class StoredChoices(Struct):
     left_out: dict[str, bool] = {}
     pads: dict[str, PadStrokes] = {}
     points: dict[str, dict[str, Point]] = {}
-    drawings: dict[str, str] = {}  # version 1 lacks it
+    drawings: dict[str, str] = {}  # version 1 lacks these two
+    order: list[str] = []
 
 
 class StoredPhotoExample(Struct):

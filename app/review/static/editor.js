@@ -10,6 +10,7 @@ import { Stage, follow } from "./stage.js";
 const SURE = 0.3; // a landmark of lower confidence is drawn faint
 const HIDDEN = -1; // the confidence of a landmark that was marked hidden
 const REACH = 45; // screen pixels along an outline that follow a drag, so zooming in makes it finer
+const SMALLEST = 48; // screen pixels that an object spans, under which its landmarks would hide it and its neighbours
 const STEP = 4; // screen pixels between the points of what is drawn or dragged
 const CLOSING = 9; // screen pixels from a loop's first corner within which a click closes it
 
@@ -237,10 +238,11 @@ export class Editor {
     this.stage.element.classList.toggle("drawing", tool !== "move");
     this.stage.element.querySelector(".hint").textContent = tool === "points" && mark ? `${mark.name}: ${kind.hint}` : kind.hint;
     for (const button of this.toolbar.children) button.ariaPressed = String(button.dataset.tool === tool);
+    const handles = chosen && (mark || Math.max(...chosen.box.slice(2)) * this.stage.zoom >= SMALLEST);
     const outline = chosen && this.#verdict !== "rejected" && path(chosen.outline, { class: "outline chosen", "data-object": object });
     return [
       ...(outline ? [outline] : []),
-      ...(chosen ? [path(chosen.outline, { class: "grip" }), ...this.#drawLandmarks(chosen)] : []),
+      ...(handles ? [path(chosen.outline, { class: "grip" }), ...this.#drawLandmarks(chosen)] : []),
       ...(loop.length ? [path([[...loop, ((kind.loops || loop.length < 2) && this.#pointer) || loop[0]]], { class: "loop" })] : []),
     ];
   }

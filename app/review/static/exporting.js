@@ -19,12 +19,12 @@ function chipOf([image, scale]) {
 }
 
 export async function enter() {
-  const { formats, scales, named } = await get("export");
+  const { formats, scales, named, one_size } = await get("export");
   const measured = Object.entries(scales);
   const shared = measured.length === 1 ? measured.map(([image, scale]) => option(scale, `The scale of ${image}, for every photo`)) : [];
   const units = [...shared, ...(measured.length ? [option("own", "Each photo's own scale")] : []), option("", "Pixels")];
   refill("format", formats.map((name) => option(name)), "tps");
-  refill("unit", units, units[0].value);
+  refill("unit", units, shared.length && !one_size ? "own" : units[0].value); // photos of other sizes hardly share a scale
   byId("named-only").disabled = !named;
   if (!byId("named-only").dataset.chosen) byId("named-only").checked = named;
   byId("scales").replaceChildren(...measured.map(chipOf));

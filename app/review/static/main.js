@@ -76,6 +76,7 @@ for (const button of document.querySelectorAll("button[data-key]")) {
 function openPart() {
   for (const name of PARTS.keys()) byId(name).hidden = name !== opened();
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = String(link.hash === `#${opened()}`);
+  byId("label").classList.toggle("idle", !["drawings", "shapes"].includes(opened()));
   for (const dialog of document.querySelectorAll("main[hidden] dialog")) dialog.close();
   inTurn(PARTS.get(opened()).enter);
 }
