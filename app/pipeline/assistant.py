@@ -40,6 +40,7 @@ CONTEXT = 0.5  # round an object, as a share of its size: what registration and 
 FEWEST_CELLS = 16  # across an object on the whole photo's mask, under which the tracer looks again from closer
 BORDER_CELLS = 4  # round a mask, within which its border is refined
 CERTAIN = 0.95  # a predicted IoU that the tracer gives to plain objects, such as seeds on a tray, but seldom to a part
+STABLE = 0.5  # SAM's stability score, the IoU of a mask cut at logits of 1 and -1, under which it is mere speckle
 GAP_CELLS = 2  # half the gap over which pieces of a mask are one object, such as a wheel on a thin fork
 TOLERANCE = 0.25  # working pixels by which dropping a point may move an outline
 
@@ -219,15 +220,16 @@ def _whole_object(encoded: EncodedCrop, click: Points) -> Floats | None:
     """Choose between the part and the whole that a click may mean.
 
     From one point the tracer is often surest of a part, and gives the whole ragged. So unless it is certain, the
-    largest answer is asked for again by its box, and taken if the tracer is then sure of it.
+    largest answer is asked for again by its box, and taken if the tracer is then sure of it. The box of an
+    unstable answer would take in the background.
     """
     answers = list(_answers(encoded, click, True, inside=click[None]))
     if not answers:
         return None
     surest, certainty = answers[0]
-    if certainty >= CERTAIN:
-        return surest
     largest = max((logits for logits, _ in answers), key=lambda logits: np.count_nonzero(logits > 0))
+    if certainty >= CERTAIN or np.count_nonzero(largest > 1) < STABLE * np.count_nonzero(largest > -1):
+        return surest
     again, predicted = _surest(encoded, box=_box_of(largest, encoded.crop), inside=click[None])
     return again if predicted > SURE and (again > 0).any() else surest
 
