@@ -118,7 +118,7 @@ class Project(RuleBasedStateMachine):
     @precondition(lambda self: any(self.kind_of(one) in (None, "outline", "landmark") for one in self.searchable()))
     @rule()
     def export(self):
-        toonfit.export(self.out, "coco", self.root / "coco", jobs=1)
+        toonfit.export(self.out, "coco", self.root / "coco", max_unlabelled=1, jobs=1)
         files = (json.loads(path.read_text()) for path in (self.root / "coco").rglob("*.json"))
         widths = {one["bbox"][2] for file in files for one in file["annotations"]}
         redrawn = {self.said[number_of(one)][1] for one in self.searchable() if self.kind_of(one) == "outline"}
