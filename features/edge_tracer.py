@@ -11,6 +11,7 @@ import numpy as np
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.base.morphology import pieces
 from toonfit.features.crops import Crop
+from toonfit.features.memoized import Memo
 from toonfit.features.sam2 import TILE, ImageEmbedding, Sam2
 from toonfit.features.sam2_decoder import BOX_END, BOX_START, INSIDE, OUTSIDE
 
@@ -53,7 +54,20 @@ class EncodedCrop:
         """
         labels = [BOX_START, BOX_END][: len(box)] + [INSIDE] * len(inside) + [OUTSIDE] * len(outside)
         points = (np.vstack([box, inside, outside]) - self.crop.start) / self.crop.size
-        return self.network.decode(self.embedding, points, np.array(labels), mask)
+        return self.network.decode(self.embedding, points, np.array(labels), mask, stretched=False)
+
+    def near(self, point: Floats, cells: int) -> "EncodedCrop":
+        """Cut out the square of so many embedding cells round a point, in which a prompt costs less."""
+        grid = np.array(self.embedding.stride_16.shape[1::-1])
+        step, size = self.crop.size / grid, np.minimum(cells, grid)
+        start = np.clip(np.round((point - self.crop.start) / step - size / 2), 0, grid - size).astype(int)
+        (left, top), (right, bottom) = start, start + size
+        maps = (
+            np.ascontiguousarray(values[fine * top : fine * bottom, fine * left : fine * right])
+            for values, fine in zip(vars(self.embedding).values(), (4, 2, 1), strict=True)
+        )
+        crop = Crop(self.crop.start + start * step, self.crop.start + (start + size) * step)
+        return EncodedCrop(crop, self.network, ImageEmbedding(*maps))
 
     def improve(self, logits: Floats) -> Floats:
         """Segment again from a mask and its box, which clears speckle and steps. Returns four answers' logits."""
@@ -71,14 +85,28 @@ class EdgeTracer:
 
     def __init__(self, weights: Path | None = None) -> None:
         self._network = Sam2(weights)
+        self._remembered = Memo(self._encode_in_half, lambda maps: sum(one.nbytes for one in maps))
 
     def encode(self, image: Pixels, crop: Crop) -> EncodedCrop:
         """Run the image encoder on a crop of an RGB photo, at a cost in proportion to the crop's pixels."""
-        tiles, (width, height) = min(tiles_for(crop), TILES[1]), crop.size
-        short = max(round(np.sqrt(tiles * min(width, height) / max(width, height))), 1)
-        long = max(round(tiles / short), short)
-        rows, columns = (short, long) if width > height else (long, short)
-        return EncodedCrop(crop, self._network, self._network.encode(crop.cut(image, (rows * TILE, columns * TILE))))
+        return EncodedCrop(crop, self._network, self._network.encode(_cut(image, crop, min(tiles_for(crop), TILES[1]))))
+
+    def encode_to_search(self, image: Pixels, crop: Crop, tiles: float) -> EncodedCrop:
+        """Encode a crop at the cost of so many tiles. Phase II and the search after it see it again, so it is kept."""
+        maps = self._remembered(_cut(image, crop, max(tiles, TILES[0])))
+        return EncodedCrop(crop, self._network, ImageEmbedding(*(one.astype(np.float32) for one in maps)))
+
+    def _encode_in_half(self, image: Pixels) -> list[Floats]:
+        return [one.astype(np.float16) for one in vars(self._network.encode(image)).values()]
+
+
+def _cut(image: Pixels, crop: Crop, tiles: float) -> Pixels:
+    """Resample a crop to about so many whole tiles."""
+    width, height = crop.size
+    short = max(round(np.sqrt(tiles * min(width, height) / max(width, height))), 1)
+    long = max(round(tiles / short), short)
+    rows, columns = (short, long) if width > height else (long, short)
+    return crop.cut(image, (rows * TILE, columns * TILE))
 
 
 def open_tracer(weights: Path | None = None) -> EdgeTracer:

@@ -17,6 +17,7 @@ CHECKPOINT = Checkpoint(
     "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
     alternative="--fast does without this network",
 )
+TRAINED_CELLS = 64  # on the side of the embeddings that the decoder was trained on
 TILE = 224  # pixels: the widest attention window. Sides that are multiples of it waste nothing on padding
 
 
@@ -45,23 +46,31 @@ class Sam2:
         return ImageEmbedding(*self._encoder(image=image[None], to_rows=to_rows, to_columns=to_columns))
 
     def decode(
-        self, embedding: ImageEmbedding, points: Points, labels: Ints, mask: Floats | None = None
+        self,
+        embedding: ImageEmbedding,
+        points: Points,
+        labels: Ints,
+        mask: Floats | None = None,
+        stretched: bool = True,
     ) -> tuple[Floats, Floats]:
         """Decode labelled points, given as shares of the image's width and height.
 
-        `mask` is the logits of an earlier answer, which the network then improves.
+        `mask` is the logits of an earlier answer, which the network then improves. The publisher's positions are
+        `stretched` over a picture of any size. Otherwise they keep their spacing in training, without which a point in
+        a small picture goes astray.
 
         Returns four masks' logits, (4, rows, columns) at stride 4, and the IoU that the network predicts for each.
         The first is its one answer to a clear prompt, and the others its readings of an ambiguous one.
         """
         rows, columns, _ = embedding.stride_16.shape
         cells = (np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5) / (columns, rows)
+        span = 1 if stretched else np.minimum(np.divide((columns, rows), TRAINED_CELLS), 1)
         logits, predicted = self._decoder(
             **vars(embedding),
             mask=np.asarray(np.zeros(embedding.stride_4.shape[:2]) if mask is None else mask, np.float32)[None, None],
             has_mask=np.array(mask is not None, np.float32),
-            cells=np.asarray(2 * cells - 1, np.float32),
-            points=np.asarray(2 * np.vstack([points, (0, 0)]) - 1, np.float32),
+            cells=np.asarray((2 * cells - 1) * span, np.float32),
+            points=np.asarray((2 * np.vstack([points, (0, 0)]) - 1) * span, np.float32),
             labels=np.append(labels, PADDING).astype(np.int64),
         )
         return np.ascontiguousarray(logits.transpose(2, 0, 1)), predicted[0]

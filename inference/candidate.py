@@ -15,7 +15,7 @@ from toonfit.inference.proposal import PoseHypothesis, Proposal, rotation_prior,
 from toonfit.inference.registration import Registration, register, register_vote
 from toonfit.inference.scene import Scene
 from toonfit.inference.snapping import snap
-from toonfit.inference.voting import UPRIGHT, vote
+from toonfit.inference.voting import ANY_ANGLE, UPRIGHT, vote
 from toonfit.landmarks.appearance.presence import embed, evidence
 from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
@@ -77,8 +77,23 @@ def examine(scene: Scene, model: Model, proposal: Proposal, free: Mask | None, k
     `free` is the part of the photo where the instance may lie, and `known` its true mask, if there is one.
     """
     close = _best_close_up(scene, model, proposal, free)
+    mask = _segment(scene, model, close, free) if known is None else close.view.window.share(known, CELL) > 0.5
+    return _scored(scene, model, close, mask)
+
+
+def examine_coarsely(scene: Scene, model: Model, known: Mask) -> Candidate:
+    """Register the landmarks to a mask in the scene's overview, where a close-up would show no more."""
+    view = scene.overview()
+    responses, foreground = respond(view, model.coarse)
+    responses = responses * (view.window.share(known, 1) > 0)[..., None]
+    votes = vote(responses, model, ANY_ANGLE if model.freedom.turns else UPRIGHT)
+    fit = register_vote(responses, model, [(strength * rotation_prior(pose.angle), pose) for strength, pose in votes])
+    close = _CloseUp(view, responses, foreground, fit, fit.score)
+    return _scored(scene, model, close, view.window.share(known, CELL) > 0.5)
+
+
+def _scored(scene: Scene, model: Model, close: _CloseUp, mask: Mask) -> Candidate:
     view, fit = close.view, close.fit
-    mask = _segment(scene, model, close, free) if known is None else view.window.share(known, CELL) > 0.5
     landmarks, confidence = _onto_outline(scene, model, close, mask)
     embedding = embed(view, mask)
     logit = evidence(model.presence, embedding, fit.score)

@@ -29,12 +29,13 @@ def finish(
         responses = respond(overview, models[instance.model].coarse)[1]
         return sample(responses, PARTS * overview.window.from_image(points / scale))
 
-    bordered = [instance for instance in instances if models[instance.model].has_border]
+    bordered = [instance for instance in instances if models[instance.model].has_border and not instance.traced]
     outlines = iter(trace_edges(image, bordered, foreground, tracer))
     finished = []
     for instance in instances:
         model = models[instance.model]
-        traced = replace(instance, outline=tuple(next(outlines))) if model.has_border else instance
+        anew = model.has_border and not instance.traced
+        traced = replace(instance, outline=tuple(next(outlines))) if anew else instance
         finished.append(_on_outline(_refined(image, scene, traced, model), model, image.shape))
     return finished
 

@@ -1,4 +1,4 @@
-"""Finding every instance of some models in a photo."""
+"""Finding every instance of some models in a photo: propose, score, suppress, and place the landmarks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,30 +7,32 @@ import cv2
 import numpy as np
 
 from toonfit.base.arrays import Mask
-from toonfit.base.geometry import fill, rings_of, signed_area, transform
-from toonfit.base.morphology import grow
-from toonfit.inference.candidate import Candidate, examine, score_of
+from toonfit.base.geometry import compose, rings_of, transform
+from toonfit.base.polygons import Regions
+from toonfit.inference.candidate import Candidate, examine, examine_coarsely, score_of
+from toonfit.inference.detection import INSIDE, WHOLE, Detection, outline_of, suppress
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Finding, Instance
 from toonfit.inference.proposal import ResponseMaps, response_maps
+from toonfit.inference.pyramid import steps_for, tiles_of
 from toonfit.inference.scene import Scene
+from toonfit.inference.segment import SURE, segment_of
+from toonfit.inference.segmenting import PEAK, propose_segments, responses_of, smoothed
+from toonfit.landmarks.appearance.exemplars import kind_logit
 from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.model import Model
 
-MISSES = 2  # proposals that come to nothing before the search ends
+MISSES = 2  # proposals that come to nothing before the MRF stops proposing
 MOST_PROPOSALS = 60  # more objects than this are too small to tell apart in the overview
-# A close-up costs a network pass, so a proposal must reach this score. Once something has been found,
-# missing a further one matters less than the time.
-FIRST_PROPOSAL_SCORE = 0.5
-FURTHER_PROPOSAL_SCORE = 0.55
-DRAWINGS_PROPOSAL_SHARE = 0.78  # of those, for a model that has seen no photo and so resembles none so well
-FURTHER_PEAK = 0.25  # and some cell must be this like the object for there to be a proposal at all
-LEFTOVER = 0.25  # a proposal that touches an instance needs this share of its area
-# Shares of a typical score. The leftovers of an instance look like the object, but do not fit it.
-FURTHER_FIT = 0.35
-TOUCHING_FIT = 0.55
-SHARED = 0.4  # the share of the larger of two outlines that both cover, above which they are one object
-SPECK = 0.002  # of the outline's area: smaller rings are noise
-SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified
+# A close-up costs a network pass, so the MRF's proposals must reach this score.
+PROPOSAL_SCORE = 0.5
+DRAWINGS_PROPOSAL_SHARE = 0.78  # of that, for a model that has seen no photo and so resembles none so well
+# A leftover, a part or a clump may look like the class. But it fits the MRF poorly, or the tracer is unsure of it.
+WHOLE_SPREAD = 0.08  # the fit or IoU that adds 1 to the logit
+QUALITY_TO_IOU = 0.1  # added to a registration's quality, it is about the IoU to expect of its outline
+MISFIT = ((0, 0.65), (0.5, 1))  # from that quality to a factor on the tracer's predicted IoU: it knows no shapes
+SECOND_OPINION = 0.7  # the expected IoU of a segment under which the MRF outlines the object too
+CLOSE_UP_SIZE = 64  # pixels: a smaller object shows no more in a close-up than in its patch
+DOUBTFUL_LOGIT = float(np.log(DOUBTFUL_SCORE / (1 - DOUBTFUL_SCORE)))
 
 
 def find_instances(
@@ -41,19 +43,22 @@ def find_instances(
     Each object goes to the model with the most evidence. A `min_score` under the default admits a best guess.
     """
     all_maps = [response_maps(scene.overview(), model) for model in models]
-    best, accepted = 0.0, list[tuple[Candidate, int]]()
-    for index in sorted(range(len(models)), key=lambda index: -all_maps[index].peak):
-        for score, candidate in _search(scene, all_maps[index], min_score, first=not accepted):
-            best = max(best, score)
-            accepted += [] if candidate is None else [(candidate, index)]
-    accepted.sort(key=lambda pair: -pair[0].logit)
-    instances = [_instance(scene, index, candidate) for candidate, index in accepted]
-    if len({instance.model for instance in instances}) > 1:
-        instances = _one_for_each_object(instances, scene.image.shape)
-    instances.sort(key=lambda instance: -instance.score)
+    detections, best = list[Detection](), 0.0
+    for rank, index in enumerate(np.argsort([-maps.peak for maps in all_maps]).tolist()):
+        model, first = models[index], not any(one.logit >= 0 for one in detections)
+        if rank and not _may_be_there(scene, model):
+            continue
+        forced = first and (min_score < DEFAULT_MIN_SCORE or model.settings.keeps_first_proposal)
+        for logit, detection in _registered(scene, index, all_maps[index], forced):
+            best = max(best, score_of(logit, 0))
+            detections += [detection] if detection else []
+    detections += _segmented(scene, models, detections)
+    lowest = min(min_score, DOUBTFUL_SCORE)
+    kept = suppress([one for one in detections if score_of(one.logit, 1) >= lowest])
+    instances = sorted((_instance(one, models[one.model]) for one in kept), key=lambda instance: -instance.score)
     wanted = [instance for instance in instances if instance.score >= min_score]
     doubtful = tuple(instance for instance in instances if DOUBTFUL_SCORE <= instance.score < min_score)
-    return Finding(instances[0].score if instances else best, tuple(wanted[:max_instances]), doubtful)
+    return Finding(instances[0].score if instances else min(best, lowest), tuple(wanted[:max_instances]), doubtful)
 
 
 def best_candidate(scene: Scene, model: Model, known: Mask | None = None) -> Candidate:
@@ -67,57 +72,94 @@ def best_candidate(scene: Scene, model: Model, known: Mask | None = None) -> Can
     return examine(scene, model, replace(proposal, extent=np.vstack(rings)), near, known)
 
 
-def _search(
-    scene: Scene, remaining: ResponseMaps, min_score: float, first: bool
-) -> Iterator[tuple[float, Candidate | None]]:
-    """Propose, examine and suppress greedily. Yields each proposal's score, with its candidate if accepted."""
-    model, free, misses = remaining.model, None, 0
-    taken: list[tuple[Mask, int]] = []  # the cell parts that each instance touches, and how many it covers
-    for _ in range(MOST_PROPOSALS):
-        if misses == MISSES or (not first and remaining.peak < FURTHER_PEAK):
-            return
+def _segments_too(scene: Scene, model: Model) -> bool:
+    return bool(scene.tracer and model.has_border and model.exemplars and len(model.exemplars.detectors))
+
+
+def _may_be_there(scene: Scene, model: Model) -> bool:
+    """Ask a model's detectors, if it has any. They are much cheaper than the MRF."""
+    if not (model.exemplars and len(model.exemplars.detectors)):
+        return True
+    return bool(smoothed(responses_of(scene.overview().features.semantic, model.exemplars.detectors)).max() > PEAK)
+
+
+def _registered(
+    scene: Scene, index: int, remaining: ResponseMaps, forced: bool
+) -> Iterator[tuple[float, Detection | None]]:
+    """Let the MRF propose objects in the overview, greedily. Yields each one's logit, and its detection if examined."""
+    model, free, misses, count = remaining.model, None, 0, 0
+    threshold = PROPOSAL_SCORE * (1 if model.knows_photos else DRAWINGS_PROPOSAL_SHARE)
+    # The tracer finds what the MRF misses, and a crowd of small objects sooner.
+    own = model.exemplars if _segments_too(scene, model) else None
+    patience, most = (1, 1 if own.sizes[0] else MOST_PROPOSALS) if own else (MISSES, MOST_PROPOSALS)
+    for _ in range(most):
         proposal = remaining.propose()
         remaining = remaining.within(~proposal.cover)
-        forced = first and not misses and (min_score < DEFAULT_MIN_SCORE or model.settings.keeps_first_proposal)
-        threshold = FIRST_PROPOSAL_SCORE if first and not misses else FURTHER_PROPOSAL_SCORE
-        if not forced and proposal.score < threshold * (1 if model.knows_photos else DRAWINGS_PROPOSAL_SHARE):
-            yield score_of(min(proposal.logit, -1), 0), None
+        if not forced and proposal.score < threshold:
+            yield min(proposal.logit, -1), None
             return
-        neighbour = max((area for cover, area in taken if (cover & proposal.body).any()), default=0)
-        if proposal.body.sum() < max(LEFTOVER * neighbour, 0 if first else PARTS**2):
-            continue
         found = examine(scene, model, proposal, free)
-        fits = not taken or found.fit > (TOUCHING_FIT if neighbour else FURTHER_FIT) * model.presence.fit
-        if fits and found.score > 0 and (forced or found.score >= DEFAULT_MIN_SCORE):
-            yield found.score, found
-            if len(taken) + 1 == model.settings.most_instances:
-                return
-            mask = found.mask_in(scene)
-            first, free = False, ~mask if free is None else free & ~mask
-            parts = scene.overview().window.share(mask, PARTS) > 0.3
-            taken.append((grow(parts, 2), int(parts.sum())))
-            remaining = remaining.without(parts)
+        detection = _detection(scene, scene, index, model, found, first=not count and most > 1)
+        yield detection.logit if detection else -np.inf, detection
+        if detection and (forced or detection.logit >= 0):
+            mask, count = found.mask_in(scene), count + 1
+            free = ~mask if free is None else free & ~mask
+            remaining = remaining.without(scene.overview().window.share(mask, PARTS) > 0.3)
         else:
-            yield found.score * fits, None
             misses += 1
+        forced = False
+        if misses == patience or count == model.settings.most_instances:
+            return
 
 
-def _instance(scene: Scene, model: int, candidate: Candidate) -> Instance:
-    """Convert a candidate to simplified polygons and landmarks in the scene's pixels."""
-    rings = rings_of(candidate.mask)
-    rings = [ring for ring in rings if signed_area(ring) >= SPECK * signed_area(rings[0])]
-    simple = [np.asarray(cv2.approxPolyDP(ring.astype(np.float32), SMOOTHING, True), float)[:, 0] for ring in rings]
-    rings = [few if len(few) >= 3 else ring for few, ring in zip(simple, rings, strict=True)]
-    outline = tuple(np.clip(transform(candidate.to_image, ring), 0, scene.image.shape[1::-1]) for ring in rings)
-    landmarks = transform(candidate.to_image, candidate.landmarks)
-    return Instance(model, candidate.score, candidate.mirrored, outline, landmarks, candidate.confidence)
+def _detection(
+    scene: Scene, within: Scene, index: int, model: Model, found: Candidate, first: bool = False
+) -> Detection | None:
+    """Score a candidate that was found `within` the scene or a patch of it. None if its mask is empty."""
+    if not found.score:
+        return None
+    outline, logit = outline_of(within, found), found.logit
+    if model.exemplars:
+        own = outline if within is scene else [transform(found.to_image, ring) for ring in rings_of(found.mask)]
+        logit = kind_logit(model.exemplars, segment_of(within, own).embedding, logit)
+    if not first:
+        logit = _if_whole(logit, found.fit / model.presence.fit)
+    return Detection(index, logit, outline, found.quality + QUALITY_TO_IOU, within, found)
 
 
-def _one_for_each_object(instances: Sequence[Instance], shape: tuple[int, ...]) -> list[Instance]:
-    """Non-maximum suppression across models: drop each instance that overlaps an earlier one."""
-    kept: list[tuple[Instance, Mask]] = []
-    for instance in instances:
-        mask = fill(instance.outline, shape)
-        if all((mask & other).sum() < SHARED * max(mask.sum(), other.sum()) for _, other in kept):
-            kept.append((instance, mask))
-    return [instance for instance, _ in kept]
+def _if_whole(logit: float, wholeness: float) -> float:
+    return min(logit, (wholeness - WHOLE) / WHOLE_SPREAD)
+
+
+def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[Detection]) -> Iterator[Detection]:
+    """Let the tracer propose what the MRF has not surely found. Where it is unsure, the MRF proposes in its patch."""
+    able = {index: own for index, one in enumerate(models) if (own := one.exemplars) and _segments_too(scene, one)}
+    if not (able and scene.tracer):
+        return
+    known = [one.region for one in registered if one.logit >= 0 and one.expected_iou >= SURE]
+    outlined = Regions()  # by the MRF, in patches
+    tiles = tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()]))
+    for segment in propose_segments(scene, tiles, np.vstack([own.detectors for own in able.values()]), known):
+        logit, index = max((kind_logit(own, segment.embedding), index) for index, own in able.items())
+        if logit < DOUBTFUL_LOGIT:
+            continue
+        found = examine_coarsely(segment.patch, models[index], segment.mask)
+        expected = segment.quality * float(np.interp(found.quality, *MISFIT))
+        yield Detection(index, _if_whole(logit, expected), segment.outline, expected, segment.patch, found, segment)
+        again = outlined.shared(segment.region)[2].max(initial=0) > INSIDE * segment.region.area
+        if segment.wider and logit >= 0 and expected < SECOND_OPINION and not again:
+            found = best_candidate(segment.wider, models[index])
+            if detection := _detection(scene, segment.wider, index, models[index], found):
+                if detection.logit >= 0 and detection.expected_iou >= SECOND_OPINION:
+                    outlined.add(detection.region)
+                yield detection
+
+
+def _instance(detection: Detection, model: Model) -> Instance:
+    """Give a detection its score, and its landmarks in the scene's pixels."""
+    found, segment = detection.found, detection.segment
+    if segment and segment.size >= CLOSE_UP_SIZE and detection.logit >= 0:
+        found = best_candidate(segment.patch, model, segment.mask)
+    landmarks = transform(compose(detection.within.to_scene, found.to_image), found.landmarks)
+    score, traced = score_of(detection.logit, found.quality), bool(segment and segment.tiled)
+    return Instance(detection.model, score, found.mirrored, detection.outline, landmarks, found.confidence, traced)

@@ -85,6 +85,17 @@ class Presence:
 
 
 @dataclass(frozen=True)
+class Exemplars:
+    """Objects in photos that are and are not of the class, and what they say of where to look for more."""
+
+    embeddings: Floats  # (n, depth), of unit length
+    labels: Floats  # (n,): the probability that each is of the class
+    verified: Mask  # (n,): a person gave the label, and not phase II
+    detectors: Floats  # (k, features + 1): maps of a cell's semantic features to 1 on the object and 0 off it
+    sizes: tuple[float, float]  # the range in photos' pixels for which tiles are searched, or zeros
+
+
+@dataclass(frozen=True)
 class Model:
     """A learned class: its landmarks, shape prior, templates, and the examples that they were learned from.
 
@@ -119,6 +130,7 @@ class Model:
     keypoints: KeypointModel | None = None  # the second stage, for named points
     has_border: bool = True  # False where the examples' points outline only a region, such as a part of an X-ray
     mirror_prior: float = 1.0  # the factor on a mirrored pose's score
+    exemplars: Exemplars | None = None  # None until it has seen an object in a photo
     custom_settings: MethodSettings | None = None  # for experiments; a model file does not keep them
 
     @property
@@ -128,6 +140,11 @@ class Model:
     @property
     def knows_photos(self) -> bool:
         return self.photos_removed or any(example.chosen for example in self.examples)
+
+    @property
+    def is_surveyed(self) -> bool:
+        """Whether phase II has labelled exemplars for it."""
+        return self.exemplars is not None and not self.exemplars.verified.all()
 
     @property
     def drawings(self) -> tuple[Example, ...]:

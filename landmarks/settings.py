@@ -17,6 +17,7 @@ class MethodSettings:
     noise_views: int  # from which the features' positional covariance is estimated; with 0, templates may use position
     drawings_weight: float  # of all the drawings in phase II, in photos: they stay in, so that it cannot drift far
     clusters_pool: bool  # whether phase II judges clusters of similar photos, or each photo alone
+    keeps_exemplars: bool  # whether embeddings tell kinds apart well enough to judge by the nearest
 
     # Presence. Each midpoint lies between true photos and negatives, as measured over 14 classes.
     drawing_cues: CueWeights
@@ -50,6 +51,7 @@ DEEP = MethodSettings(
     noise_views=4,
     drawings_weight=5.0,
     clusters_pool=True,
+    keeps_exemplars=True,
     drawing_cues=(0.0, 1.0, 0.4),  # a drawing's global embedding says mostly "a drawing"
     drawing_midpoint=0.62,
     sketch_midpoint=0.42,
@@ -80,6 +82,7 @@ CLASSIC = replace(
     noise_views=0,  # they need the help of position
     drawings_weight=1.5,
     clusters_pool=False,
+    keeps_exemplars=False,
     drawing_cues=(0.0, 0.0, 1.0),
     drawing_midpoint=0.15,  # only a bare photo is under it
     sketch_midpoint=0.15,

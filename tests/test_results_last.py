@@ -233,7 +233,9 @@ def test_run_searches_only_a_new_photo_until_it_is_asked_to_relearn(localize, co
     write_photo(Path("photos/3.jpg"), 3)
     searched.clear()
     learned = []
-    monkeypatch.setattr(Learner, "from_photos", lambda _, model, photos, *__: learned.append(photos.names) or model)
+    monkeypatch.setattr(
+        Learner, "from_photos", lambda _, asked: [learned.append(one.photos.names) or one.model for one in asked]
+    )
     assert "--relearn" in command(*line)[2]
     assert (searched, learned) == (["3.jpg"], []) and list(toonfit.open_results("ran"))[:3] == before
     assert command(*line, "--relearn")[0] == 0

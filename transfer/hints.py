@@ -42,9 +42,8 @@ class Hint:
         return [*first, *zip(self.others, chain(self.other_landmarks, repeat({})), strict=False)]
 
 
-def follow(scene: Scene, model: Model, hints: Mapping[str, Hint]) -> Candidate:
+def follow(scene: Scene, model: Model, hint: Hint) -> Candidate:
     """Find the scene's best candidate, constrained by its annotated mask and landmarks, if it has any."""
-    hint = hints.get(scene.name, Hint())
     found = best_candidate(scene, model, hint.mask)
     given = [index for index, name in enumerate(model.names) if name in hint.landmarks]
     if not given:

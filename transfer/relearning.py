@@ -6,15 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from toonfit.base.arrays import Floats
-from toonfit.base.geometry import rings_of, transform
+from toonfit.base.arrays import Floats, Mask
+from toonfit.base.geometry import compose, rings_of, transform, unit
 from toonfit.base.mapping import MapFn
+from toonfit.base.morphology import grow
 from toonfit.features.maps import Extractor
 from toonfit.features.memoized import memoized
 from toonfit.features.views import View
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
-from toonfit.landmarks.appearance.augmentation import augment_figures, augment_photo, positional_covariance
+from toonfit.landmarks.appearance.augmentation import (
+    AugmentedViews,
+    augment_figures,
+    augment_photo,
+    positional_covariance,
+)
 from toonfit.landmarks.appearance.presence import embed, presence_from_drawings, presence_from_photos
 from toonfit.landmarks.appearance.templates import NormalEquations, background_targets, normal_equations, solve
 from toonfit.landmarks.appearance.training import TrainingSample, training_sample, training_statistics
@@ -26,6 +32,7 @@ from toonfit.landmarks.shape.prior import learn_shape
 VERIFIED_WEIGHT = 6.0  # so that a few corrections outweigh the mistakes that they correct
 NEGATIVE_WEIGHT = 0.2  # a photo without the object, which the coarse templates learn to ignore
 WHITENING_WEIGHT = 0.3  # unlabelled close-ups' weight, against 1 for the drawings
+OTHER_INSTANCE = 0.55  # a cell's cosine with an instance's mean, which the background seldom reaches
 MOST_VIEWS = 12  # of either kind without labels: more change nothing
 
 
@@ -44,15 +51,26 @@ class Chosen:
     def example(self) -> Example:
         """The close-up as an example for the model to keep."""
         found = self.found
-        figure = Figure(self.scene.name, found.view.pixels, found.mask, rings_of(found.mask)[0], found.to_image, False)
+        to_scene = compose(self.scene.to_scene, found.to_image)
+        figure = Figure(self.scene.name, found.view.pixels, found.mask, rings_of(found.mask)[0], to_scene, False)
         return Example(figure, found.landmarks, found.mirrored, score=found.score, chosen=True)
 
     def sample(self, extractor: Extractor) -> TrainingSample:
         """The photo as a training sample, with augmented views and its overview."""
         augmented = augment_photo(self.scene.image, self.found.view, extractor)
-        augmented = replace(augmented, coarse=(*augmented.coarse, self.scene.overview()))
-        landmarks = transform(self.found.to_image, self.found.landmarks)
-        return TrainingSample(self.found.mask_in(self.scene), landmarks, augmented, self.weight)
+        mask, landmarks = self.found.mask_in(self.scene), transform(self.found.to_image, self.found.landmarks)
+        fine, coarse = (
+            tuple(_without_others(view, mask) for view in views)
+            for views in (augmented.fine, (*augmented.coarse, self.scene.overview()))
+        )
+        return TrainingSample(mask, landmarks, AugmentedViews(fine, coarse), self.weight)
+
+
+def _without_others(view: View, mask: Mask) -> View:
+    """Hide the cells away from an instance that look like it. They may be another, and so are not background."""
+    cover = view.window.share(mask, 1)
+    alike = unit(view.features.semantic) @ embed(view, cover)[1] > OTHER_INSTANCE
+    return replace(view, seen=view.seen & ~(alike & ~grow(cover > 0, 1)))
 
 
 def _weight(verified: bool) -> float:

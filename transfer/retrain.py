@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import compress
 from types import MappingProxyType
 
 import numpy as np
 
 from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
-from toonfit.inference.candidate import Candidate
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.model import Example, Model
@@ -17,6 +16,8 @@ from toonfit.transfer.hints import Hint as Hint
 from toonfit.transfer.hints import follow
 from toonfit.transfer.relearning import Chosen, Relearner
 from toonfit.transfer.selection import sort_pool
+from toonfit.transfer.survey import Survey
+from toonfit.transfer.targets import Target, surveyed_targets, verified_targets
 
 POOL_LIMIT = 80  # more photos cost time and memory, and the best ten are little better
 
@@ -37,39 +38,49 @@ def retrain(
     hints: Mapping[str, Hint] = MappingProxyType({}),
     plan: Plan = Plan(),
     earlier: Sequence[Example] = (),
+    survey: Survey | None = None,
     map_fn: MapFn = map,
 ) -> Model:
     """Register the model to the pool, keep the best correspondences, and learn from them and its drawings.
 
+    A `survey` says which objects to register. Without one, each photo's best match is judged by its look.
     Of the model's own photo examples, only `earlier` go on counting.
     If no photo shows the object, the model itself comes back.
     """
     negatives = [scene for scene in pool if hints.get(scene.name, Hint()).absent]
-    pool = [scene for scene in pool if (hints[scene.name].present if scene.name in hints else plan.automatic)]
-    if not pool or plan.photos < 1 or plan.rounds < 1:
+    targets = verified_targets(pool, hints)
+    if plan.photos < 1 or plan.rounds < 1:
+        return model
+    if survey:
+        targets, negatives = targets + surveyed_targets(survey), negatives + survey.without
+    elif plan.automatic:
+        targets += [Target(scene) for scene in pool if scene.name not in hints]
+
+    def register(targets: Sequence[Target], model: Model) -> dict[Target, Chosen]:
+        found = map_fn(lambda target: follow(target.scene, model, target.hint), targets)
+        pairs = zip(targets, found, strict=True)
+        return {target: Chosen(target.scene, one, target.verified) for target, one in pairs if target.is_met_by(one)}
+
+    tried = register(targets, model)
+    again = list(tried)
+    if not survey:
+        verified = np.array([one.verified for one in tried], bool)
+        positive, negative = sort_pool([one.found for one in tried.values()], verified, model.settings)
+        rejected = list(compress(tried, negative))
+        again, targets = list(compress(tried, positive)), [one for one in targets if one not in rejected]
+        negatives += [one.scene for one in rejected]
+    if not again:
         return model
 
-    def register(scenes: Sequence[Scene], model: Model) -> list[Chosen]:
-        found: list[Candidate] = list(map_fn(partial(follow, model=model, hints=hints), scenes))
-        return [Chosen(scene, one, scene.name in hints) for scene, one in zip(scenes, found, strict=True)]
-
-    tried = [one for one in register(pool, model) if one.found.mask.any()]
-    positive, negative = sort_pool(
-        [one.found for one in tried], np.array([one.verified for one in tried]), model.settings
-    )
-    negatives += [one.scene for one, out in zip(tried, negative, strict=True) if out]
-    pool = [scene for scene in pool if scene not in negatives]
-    showing = [one for one, shows in zip(tried, positive, strict=True) if shows]
-    if not showing:
-        return model
-
-    relearner = Relearner(model, pool[0].extractor, negatives, plan.templates, plan.appearance, map_fn, earlier)
-    model = relearner.whitened_on([one.found.view for one in showing])
-    again = [one.scene for one in showing]
+    relearner = Relearner(model, again[0].scene.extractor, negatives, plan.templates, plan.appearance, map_fn, earlier)
+    model = relearner.whitened_on([tried[one].found.view for one in again])
     for round_ in range(plan.rounds):
         # The first round keeps to the photos judged above. A later one admits all that the new model accepts.
-        tried = register(pool if round_ else again, model)
-        showing = [one for one in tried if one.found.score > (DEFAULT_MIN_SCORE if round_ and not one.verified else 0)]
+        showing = [
+            one
+            for one in register(targets if round_ else again, model).values()
+            if one.found.score > (DEFAULT_MIN_SCORE if round_ and not one.verified else 0)
+        ]
         if showing:
             showing.sort(key=lambda one: (not one.verified, -one.found.fit))
             model = relearner.learn(showing[: plan.photos], [one.found.embedding for one in showing])

@@ -34,7 +34,7 @@ Outlines = Annotated[
 ]
 Negatives = Annotated[list[Path] | None, Option(metavar="DIR", help="Photos of what it is not, such as look-alikes.")]
 MaxInstances = Annotated[int | None, Option(min=1, metavar="N", help="Keep at most this many objects in a photo.")]
-Fast = Annotated[bool, Option("--fast", help="Skip the edge network and the refinement: quicker and rougher.")]
+Fast = Annotated[bool, Option("--fast", help="One network, large objects only: quicker and rougher.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Localize on this dask.distributed cluster.")]
 
 
@@ -154,6 +154,7 @@ def learn(
     strip_photos: Annotated[
         bool, Option("--strip-photos", help="Leave the copies of your photos out of the model, to share it.")
     ] = False,
+    fast: Fast = False,
     weights: options.Weights = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
@@ -184,6 +185,7 @@ def learn(
             negatives=negatives or None,
             start=start,
             strip_photos=strip_photos,
+            fast=fast,
             weights=weights,
             seed=seed,
             jobs=jobs,

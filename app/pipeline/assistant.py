@@ -14,6 +14,7 @@ from toonfit.base.arrays import Floats, Points
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import iou, transform
 from toonfit.base.morphology import grow, pieces, signed_distance
+from toonfit.base.polygons import Area, area_of
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import EncodedCrop, open_tracer
 from toonfit.inference.band import refine_outline
@@ -26,7 +27,7 @@ from toonfit.io.files import stamp_of
 from toonfit.io.images import Picture, read_photo
 from toonfit.landmarks.model import Model
 from toonfit.pipeline.locator import Locator
-from toonfit.pipeline.polygons import SPECK, Area, area_of, piece_at
+from toonfit.pipeline.polygons import SPECK, piece_at
 from toonfit.pipeline.resources import Resources
 from toonfit.store.result_records import SAME_OBJECT
 from toonfit.store.results import LandmarkResult, Settings

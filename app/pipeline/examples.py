@@ -12,7 +12,6 @@ from toonfit.base.geometry import compose, invert, scaling, transform
 from toonfit.base.mapping import MapFn
 from toonfit.features.edge_tracer import EdgeTracer, open_tracer
 from toonfit.features.maps import FeatureKind
-from toonfit.io.arguments import path_argument
 from toonfit.io.identity import content_of
 from toonfit.io.images import Source, read_drawing, read_photo
 from toonfit.io.inputs import MAX_DRAWINGS, MAX_EXAMPLES, Named, without_notes
@@ -55,8 +54,7 @@ def read_examples(
 
 def tracer_for(kind: FeatureKind, resources: Resources) -> EdgeTracer | None:
     """Open the edge tracer, unless these features are to need no download."""
-    weights = None if resources.weights is None else path_argument(resources.weights, "weights")
-    return open_tracer(weights) if DEFAULT_SETTINGS[kind].traces_edges else None
+    return open_tracer(resources.weights_folder) if DEFAULT_SETTINGS[kind].traces_edges else None
 
 
 def _check_count(examples: Named, marked: Annotations) -> None:

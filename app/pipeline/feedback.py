@@ -9,6 +9,7 @@ from toonfit.io.inputs import named
 from toonfit.io.listing import PhotoList, find_photos, sample
 from toonfit.landmarks.model import Model
 from toonfit.pipeline.drawing_edits import DrawingEdit, Drawings, RenamePoint, choices_in, difference
+from toonfit.pipeline.gathering import PoolRequest
 from toonfit.pipeline.learner import Learner
 from toonfit.pipeline.objects import Outlines
 from toonfit.pipeline.photo_examples import under_review
@@ -73,7 +74,10 @@ class Feedback:
         """Relearn every model. The inventory must have identified all its photos."""
         # Taken first, so that what a person says meanwhile still shows as not learned.
         digest, drawings = self.digest(), [self.drawings(label) for label in self.models]
-        models = [self._from_photos(self._from_drawings(own, learner), inventory, learner) for own in drawings]
+        seed = learner.resources.seed
+        models = learner.from_photos(
+            [self._request(self._from_drawings(own, learner), inventory, seed) for own in drawings]
+        )
         review = Review(self._given, {own.model.label: own.choices for own in drawings}, digest)
         return models, Provenance(self._provenance.run, review, self._provenance.advice)
 
@@ -85,8 +89,8 @@ class Feedback:
             learner.resources.notify(Note(text))
         return drawings.rebuilt(learner)
 
-    def _from_photos(self, model: Model, inventory: Inventory, learner: Learner) -> Model:
-        photos, seed = inventory.photos, learner.resources.seed
+    def _request(self, model: Model, inventory: Inventory, seed: int) -> PoolRequest:
+        photos = inventory.photos
         contents = {
             name: one.content for name, one in inventory.identities.items() if name not in inventory.unreachable
         }
@@ -116,8 +120,9 @@ class Feedback:
         barred = {contents[name] for name in (*wrong, *advice)}
         pool = [name for name, content in contents.items() if name in advice or content not in barred]
         model = under_review(model, {*judged, *(contents[name] for name in judged)}, said)
-        automatic = self._provenance.run.automatic and model.automatic
-        return learner.from_photos(model, named(PhotoList(photos.root, pool), find_photos), advice, automatic, reviewed)
+        # A survey's exemplars and chosen photos stand, so only what the person said needs reading.
+        automatic = self._provenance.run.automatic and model.automatic and not (advice and model.is_surveyed)
+        return PoolRequest(model, named(PhotoList(photos.root, pool), find_photos), advice, automatic, reviewed)
 
 
 def _sampled(advice: Mapping[str, Advice], judged: Mapping[str, Reviewed], label: str, seed: int) -> dict[str, Advice]:

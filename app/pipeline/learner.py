@@ -1,6 +1,6 @@
 """The two phases of learning, as `learn`, `run` and relearning share them. Each keeps what the model was taught."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,14 +25,16 @@ from toonfit.landmarks.shape.inheritance import with_landmarks_of
 from toonfit.landmarks.shape.named_points import Marks
 from toonfit.parallel import workers
 from toonfit.pipeline import photo_examples
-from toonfit.pipeline.examples import Annotations, read_examples
+from toonfit.pipeline.examples import Annotations, read_examples, tracer_for
+from toonfit.pipeline.gathering import PoolRequest, gather
 from toonfit.pipeline.negatives import negatives_after, scenes_of, stored_negatives, with_negatives
-from toonfit.pipeline.pool import MAX_ADVISED, read_pool
+from toonfit.pipeline.pool import MAX_ADVISED, Pool
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Progress, tracked
-from toonfit.store.advice import Advice
+from toonfit.transfer.exemplars import merged, with_exemplars
 from toonfit.transfer.keypoints import guesses_in, with_keypoints
 from toonfit.transfer.retrain import Plan, refit, retrain
+from toonfit.transfer.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class Learner:
         return read_examples(examples, marked, self.extractor.spec.kind, self.map_fn, self.resources)
 
     def finished(self, model: Model, guesses: Sequence[KeypointSample] = ()) -> Model:
-        """Add the keypoint stage, if the model lacks it. It comes last, since any change of the examples voids it."""
+        """Add the verified exemplars, and the keypoint stage if the model lacks it. Both follow from its examples."""
+        if model.settings.keeps_exemplars and not model.photos_removed:
+            segments = any(not one.outline for one in model.negatives) and not self.resources.fast
+            tracer = tracer_for(self.extractor.spec.kind, self.resources) if segments else None
+            model = with_exemplars(model, self.extractor, tracer, self.map_fn)
         if model.keypoints is not None:
             return model
         model = with_keypoints(model, self.extractor, guesses, self._watched(f"Learning the points of {model.label}"))
@@ -68,30 +74,28 @@ class Learner:
                 self.resources.notify(Note(f"{example.figure.name}: {example.figure.note or 'left out'}"))
         return model
 
-    def from_photos(
-        self,
-        model: Model,
-        photos: Named,
-        advice: Mapping[str, Advice],
-        automatic: bool,
-        reviewed: Collection[str] = (),
-        given: Sequence[NegativeExample] = (),
-    ) -> Model:
-        """Phase II, on top of the photos and negatives that the model already holds, and the `given` negatives.
+    def from_photos(self, requests: Sequence[PoolRequest]) -> list[Model]:
+        """Phase II of some models, which share one survey of the unlabelled photos."""
+        map_fn = self._watched("Looking through the photos")
+        gathered = gather(requests, self.extractor, map_fn, self.resources)
+        return [self._from_pool(request, *own) for request, own in zip(requests, gathered, strict=True)]
 
-        With `automatic`, it also chooses photos that have no advice. `reviewed` names those advised in review.
-        """
+    def _from_pool(self, request: PoolRequest, pool: Pool, survey: Survey | None) -> Model:
+        """Learn on top of the photos and negatives that the model already holds."""
+        model, automatic, reviewed = request.model, request.automatic, request.reviewed
         learned = _ids(one for one in model.negatives if one.used or one.reviewed)
-        model = with_negatives(model, given)
-        pool = read_pool(photos, advice, self.extractor, self.resources.seed, self.map_fn, self.resources.notify)
-        pool = photo_examples.without_known(pool, model)
+        model = with_negatives(model, request.negatives)
+        if survey:
+            model = replace(model, exemplars=merged(model.exemplars, survey.exemplars))
         earlier = photo_examples.still_counting(model, pool)
         negatives = negatives_after(model, pool, reviewed)
         stored, against = stored_negatives(negatives, pool, self.extractor)
         verified = sum(1 + len(hint.others) for hint in pool.hints.values() if hint.present)
         plan = Plan(max(Plan().photos, min(verified, MAX_ADVISED)), automatic=automatic)
         map_fn, scenes = self._watched(f"Learning {model.label} from photos"), [*stored, *pool.scenes]
-        improved = retrain(model, scenes, hints=pool.hints | against, plan=plan, earlier=earlier, map_fn=map_fn)
+        guide = survey if survey and survey.guides else None
+        hints = pool.hints | against
+        improved = retrain(model, scenes, hints=hints, plan=plan, earlier=earlier, survey=guide, map_fn=map_fn)
         if improved.examples is model.examples:
             tried = sum(bool(pool.hints[name].present) if name in pool.hints else automatic for name in pool.origins)
             now, improved = _ids(one for one in negatives if one.used), replace(improved, negatives=negatives)
@@ -123,7 +127,9 @@ class Learner:
         if used := [one for one in photos if one.used]:
             scenes, hints = scenes_of(like.negatives, self.extractor)
             model = refit(model, used, [scene for scene in scenes if hints[scene.name].absent], self.extractor, map_fn)
-        return replace(model, examples=(*model.drawings, *photos), negatives=like.negatives, automatic=like.automatic)
+        model = replace(model, exemplars=like.exemplars if like.features == model.features else None)
+        examples = (*model.drawings, *photos)
+        return replace(model, examples=examples, negatives=like.negatives, automatic=like.automatic)
 
     def carried_over(self, model: Model) -> Model:
         """Learn a model again from its stored examples, if it was learned with other features than these."""
@@ -146,7 +152,10 @@ class Learner:
             examples = (*model.drawings, *kept, *photo_examples.overridden(model))
             return self._from_stored_examples(replace(model, examples=examples))
         if tried or not (kept or other_negatives):
-            text = f"None of the {tried} photos tried shows {model.label}, so they left its model unchanged."
+            text = (
+                f"None of the {tried} photos tried shows {model.label} clearly, so they left its model unchanged. "
+                "If some do, confirm a few of them in review, or name them with --accepted."
+            )
             self.resources.notify(Note(text))
         return model
 

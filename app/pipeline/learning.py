@@ -14,6 +14,7 @@ from toonfit.io.listing import find_drawings, find_photos
 from toonfit.io.paths import StrPath, as_text
 from toonfit.landmarks.model import Freedom, Model
 from toonfit.pipeline.annotations import Teaching
+from toonfit.pipeline.gathering import PoolRequest
 from toonfit.pipeline.learner import open_learner
 from toonfit.pipeline.negatives import read_negatives
 from toonfit.pipeline.resources import Resources
@@ -36,6 +37,7 @@ def learn(
     negatives: Sources | None = None,
     start: ModelSource | None = None,
     strip_photos: bool = False,
+    fast: bool = False,
     weights: StrPath | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -74,6 +76,8 @@ def learn(
         a model of another class.
     strip_photos : bool
         Leave the copies of photos out of the model, as `save_model` does.
+    fast : bool
+        Learn only from each photo's best match, with no further network. Small objects and relatives are not learned.
     weights : path, optional
         A folder with the network's weights, in place of a download.
     seed : int
@@ -110,7 +114,7 @@ def learn(
         advised=accepted is not None or (outlines is not None and drawings is None),
     )
     resources, model = (
-        Resources(weights, seed, jobs, None, progress, notify),
+        Resources(weights, seed, jobs, None, progress, notify, bool(fast)),
         None if start is None else as_model(start),
     )
     sheets = named(
@@ -133,7 +137,7 @@ def learn(
             model = learner.carried_over(replace(model, label=label, freedom=freedom))
         if photos is not None or against:
             automatic = accepted is None and _may_choose(model, pool, notify)
-            model = learner.from_photos(model, pool, advice, automatic, (), against)
+            [model] = learner.from_photos([PoolRequest(model, pool, advice, automatic, (), against)])
             model = replace(model, automatic=model.automatic and accepted is None)
         elif drawings is not None:
             model = learner.finished(model)

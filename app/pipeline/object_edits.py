@@ -11,10 +11,11 @@ from msgspec import UNSET, Meta, Struct
 from msgspec.structs import replace
 
 from toonfit.base.errors import ToonfitError
+from toonfit.base.polygons import Area, area_of
 from toonfit.io.coordinates import Coordinate
 from toonfit.landmarks.model import Model
 from toonfit.pipeline.assistant import NO_CLICKS, Assistant
-from toonfit.pipeline.polygons import SLIVER, Area, area_of, drawn_area, outline_of, overlap
+from toonfit.pipeline.polygons import SLIVER, drawn_area, outline_of, overlap
 from toonfit.store.corrections import HIDDEN, PLACED, box_of
 from toonfit.store.results import InstanceResult, LandmarkResult, PhotoResult
 from toonfit.store.results_schema import Box, Point, Ring

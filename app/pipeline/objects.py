@@ -6,7 +6,7 @@ import numpy as np
 
 from toonfit.base.arrays import Points
 from toonfit.base.geometry import box_iou, iou_of_areas
-from toonfit.pipeline.polygons import area_of
+from toonfit.base.polygons import area_of
 from toonfit.store.advice import Outline
 
 AnyOutline = Outline | Sequence[Points]

@@ -26,10 +26,7 @@ def without_known(pool: Pool, model: Model) -> Pool:
         outlined = hint.mask is not None or hint.landmarks or hint.others or hint.mistakes
         return bool(outlined) or not (content in verified and hint.present)
 
-    scenes = [scene for scene in pool.scenes if is_news(scene.name)]
-    names = [scene.name for scene in scenes]
-    hints = {name: pool.hints[name] for name in names if name in pool.hints}
-    return Pool(scenes, hints, {name: pool.origins[name] for name in names})
+    return pool.only(set(filter(is_news, pool.origins)))
 
 
 def still_counting(model: Model, pool: Pool) -> list[Example]:

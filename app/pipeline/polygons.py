@@ -2,32 +2,23 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 import shapely
 
-from toonfit.base.arrays import Points
 from toonfit.base.errors import ToonfitError
 from toonfit.base.geometry import iou_of_areas
+from toonfit.base.polygons import Area, area_of, polygons_in
 from toonfit.store.results_schema import Ring
 
 SPECK = 9.0  # square pixels: a smaller loop is a slip of the hand
 SLIVER = 0.25  # square pixels: a smaller ring is what is left where two borders nearly meet
 
-Area: TypeAlias = shapely.Geometry
-
-
-def area_of(outline: Sequence[Ring] | Sequence[Points]) -> Area:
-    """The part of the plane that an outline's rings fill by the even-odd rule."""
-    rings = (_polygons(shapely.make_valid(shapely.Polygon(ring))) for ring in outline)
-    return reduce(shapely.symmetric_difference, rings, shapely.Polygon())
-
 
 def drawn_area(outline: Sequence[Ring], size: tuple[int, int]) -> Area:
     """What a person's loops enclose of a photo. A loop that crosses itself encloses all that it goes round."""
     loops = (shapely.make_valid(shapely.Polygon(ring), method="structure", keep_collapsed=False) for ring in outline)
-    area = _polygons(reduce(shapely.symmetric_difference, loops).intersection(shapely.box(0, 0, *size)))
+    area = polygons_in(reduce(shapely.symmetric_difference, loops).intersection(shapely.box(0, 0, *size)))
     if area.area < SPECK:
         raise ToonfitError("That outline encloses nothing of the photo. Draw a loop round the object.")
     return area
@@ -35,9 +26,9 @@ def drawn_area(outline: Sequence[Ring], size: tuple[int, int]) -> Area:
 
 def outline_of(area: Area) -> list[Ring]:
     """An area's borders as rings that run clockwise on screen, largest first."""
-    borders = (shapely.Polygon(ring) for ring in shapely.get_rings(shapely.get_parts(_polygons(area))))
+    borders = (shapely.Polygon(ring) for ring in shapely.get_rings(shapely.get_parts(polygons_in(area))))
     kept = sorted((one for one in borders if one.area >= SLIVER), key=lambda one: -one.area)
-    rings = (np.round(shapely.orient_polygons(one).exterior.coords[:-1], 2) for one in kept)
+    rings = (np.round(shapely.orientpolygons_in(one).exterior.coords[:-1], 2) for one in kept)
     return [[(x, y) for x, y in ring.tolist()] for ring in rings]
 
 
@@ -53,10 +44,4 @@ def piece_at(area: Area, point: tuple[float, float], width: float) -> Area:
     """The connected part of an area at a point, without the strips thinner than `width` that lead away from it."""
     thick = shapely.get_parts(area.buffer(-width / 2))
     near = thick[shapely.dwithin(thick, shapely.Point(point), width)]
-    return _polygons(shapely.union_all(near).buffer(2 * width).intersection(area))
-
-
-def _polygons(geometry: shapely.Geometry) -> Area:
-    """Drop the lines and points that set operations leave beside polygons."""
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    return shapely.MultiPolygon([part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty])
+    return polygons_in(shapely.union_all(near).buffer(2 * width).intersection(area))

@@ -1,12 +1,12 @@
 """The photos that phase II learns from, and what a person has said of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from toonfit.base.errors import ToonfitError
 from toonfit.base.mapping import MapFn
 from toonfit.features.maps import Extractor
-from toonfit.inference.scene import SCENE_SIDE, Scene
+from toonfit.inference.scene import SCENE_SIDE, Original, Scene
 from toonfit.io.arguments import path_argument
 from toonfit.io.identity import content_of
 from toonfit.io.images import Picture, read_photo
@@ -17,7 +17,7 @@ from toonfit.io.paths import StrPath
 from toonfit.io.tables import read_table, read_text
 from toonfit.progress import Note, Notify
 from toonfit.store.advice import Advice
-from toonfit.transfer.retrain import POOL_LIMIT, Hint
+from toonfit.transfer.retrain import Hint
 
 MAX_ADVISED = 100  # each costs about 10 MB while learning, and accuracy levels off long before
 
@@ -32,20 +32,43 @@ class Pool(NamedTuple):
     hints: dict[str, Hint]
     origins: dict[str, PhotoOrigin]
 
+    def __or__(self, other: "Pool") -> "Pool":
+        scenes = sorted([*self.scenes, *other.scenes], key=lambda scene: scene.name)
+        return Pool(scenes, self.hints | other.hints, self.origins | other.origins)
 
-def read_pool(
+    def only(self, names: Container[str]) -> "Pool":
+        scenes = [scene for scene in self.scenes if scene.name in names]
+        hints = {name: hint for name, hint in self.hints.items() if name in names}
+        return Pool(scenes, hints, {scene.name: self.origins[scene.name] for scene in scenes})
+
+
+def read_pool(photos: Named, names: Sequence[str], extractor: Extractor, map_fn: MapFn, notify: Notify) -> Pool:
+    """Read photos as scenes, with no hints."""
+    pictures = read_pictures(photos, names, map_fn, notify)
+    return _pool_of(photos, pictures, {}, extractor, map_fn)
+
+
+def read_advised(
     photos: Named, advice: Mapping[str, Advice], extractor: Extractor, seed: int, map_fn: MapFn, notify: Notify
 ) -> Pool:
-    """Read the advised photos and a sample of the others, so that time and memory are bounded."""
-    advised = sample_advised(advice, seed, notify)
-    others = sample((name for name in photos.names if name not in advice), POOL_LIMIT, seed)
-    pictures = read_pictures(photos, sorted(advised + others), map_fn, notify)
-    hints = {name: advice[name].hint(pictures[name]) for name in advised if name in pictures}
+    """Read the advised photos, or a sample of them, with their hints."""
+    pictures = read_pictures(photos, sample_advised(advice, seed, notify), map_fn, notify)
+    hints = {name: advice[name].hint(picture) for name, picture in pictures.items()}
+    return _pool_of(photos, pictures, hints, extractor, map_fn)
+
+
+def _pool_of(
+    photos: Named, pictures: Mapping[str, Picture], hints: dict[str, Hint], extractor: Extractor, map_fn: MapFn
+) -> Pool:
+    def scene(name: str) -> Scene:
+        original = Original(lambda: read_photo(photos.source(name)).pixels, pictures[name].scale)
+        return Scene(name, pictures[name].pixels, extractor, original=original)
+
     contents = map_fn(content_of, map(photos.source, pictures))
     origins = {
         name: PhotoOrigin(content, pictures[name].scale) for name, content in zip(pictures, contents, strict=True)
     }
-    return Pool([Scene(name, picture.pixels, extractor) for name, picture in pictures.items()], hints, origins)
+    return Pool(list(map(scene, pictures)), hints, origins)
 
 
 def read_pictures(photos: Named, names: Iterable[str], map_fn: MapFn, notify: Notify) -> dict[str, Picture]:

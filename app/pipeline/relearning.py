@@ -122,6 +122,7 @@ def relearn_folder(
     with held_folder(folder, RESULTS_KIND):
         before = Catalogue(folder)
         first = [row.image for row in sorted(before.rows(), key=lambda row: bool(row.verdict))[:EARLY]]
+        resources = dataclasses.replace(resources, fast=before.results.manifest.settings.fast)
         inventory = _own_photos(before.results, resources)
         feedback = Feedback(before.results, before.models, _advised(before, advice, inventory.photos, noting))
         with open_learner(next(iter(before.models.values())).features.kind, resources) as learner:

@@ -26,6 +26,7 @@ from toonfit.landmarks.model import Freedom, Model, NegativeExample
 from toonfit.pipeline.annotations import Teaching
 from toonfit.pipeline.examples import Annotations
 from toonfit.pipeline.feedback import Feedback
+from toonfit.pipeline.gathering import PoolRequest
 from toonfit.pipeline.learner import Learner, open_learner
 from toonfit.pipeline.learning import as_label
 from toonfit.pipeline.localizing import inventory_of, list_inputs, write_results
@@ -104,7 +105,7 @@ def run(
     >>> list(results.models())
     ['cup']
     """
-    resources = Resources(weights, seed, jobs, scheduler, progress, notify)
+    resources = Resources(weights, seed, jobs, scheduler, progress, notify, bool(fast))
     settings, drawings = search_settings(min_score, max_instances, fast), path_argument(drawings, "drawings")
     check_output_folder(output, RESULTS_KIND)
     listed, inputs = list_inputs(photos, [drawings, output], notify)
@@ -128,7 +129,7 @@ def run(
         )
 
         models, provenance = _held_in(folder)
-        kept = not relearn and models and provenance.run.digest == request.digest(resources.seed)
+        kept = not relearn and models and provenance.run.digest == request.digest(resources)
         reviewed = not kept and bool(relearn or provenance.review) and bool(results_in(folder))
         inventory = inventory_of(folder, listed, inputs, resources, identify_all=reviewed)
         if kept:
@@ -154,7 +155,7 @@ class _Request:
     asked: RunInputs
     negatives: Sequence[NegativeExample]
 
-    def digest(self, seed: int) -> str:
+    def digest(self, resources: Resources) -> str:
         """Hash all that decides the models, except the unlabelled photos."""
         drawings = {
             label: [(name, identify(path_of(own.root, name)).content) for name in own.names[:MAX_EXAMPLES]]
@@ -168,7 +169,8 @@ class _Request:
         counts = [len(own) for own in self.classes.values()]
         shapes = [(own.outlines, own.boxes) for own in self.marked.values()]
         said = points, shapes, advice, sorted(one.content for one in self.negatives)
-        parts = drawings, counts, said, self.features, self.freedom, self.asked.automatic, seed
+        how = self.features, resources.fast and self.features == "deep", resources.seed
+        parts = drawings, counts, said, self.freedom, self.asked.automatic, how
         return hashlib.sha256(msgspec.json.encode(parts, enc_hook=lambda array: array.tolist())).hexdigest()
 
 
@@ -201,7 +203,7 @@ def _learn(
     before = _predecessors(figures, old)
     present = {identity.content for name, identity in inventory.identities.items() if name not in inventory.unreachable}
     like = {label: _to_inherit(model, present if reviewed else None) for label, model in before.items()}
-    asked = msgspec.structs.replace(request.asked, digest=request.digest(learner.resources.seed))
+    asked = msgspec.structs.replace(request.asked, digest=request.digest(learner.resources))
     earlier = inventory.earlier and inventory.earlier.manifest.checksums
     saved = Checkpoints(inventory.folder, asked.digest, learner.extractor.spec, earlier, reviewed and sorted(present))
 
@@ -212,7 +214,9 @@ def _learn(
     def from_photos() -> list[Model]:
         pool = named(request.photos, find_photos)
         said = {label: {one.image: one.advice for one in own} for label, own in asked.annotations.items()}
-        return [learner.from_photos(model, pool, said[label], asked.automatic) for label, model in drawn.items()]
+        return learner.from_photos(
+            [PoolRequest(one, pool, said[label], asked.automatic) for label, one in drawn.items()]
+        )
 
     drawn = {label: saved.learned("drawings", [label], partial(from_drawings, label))[0] for label in figures}
     advice = provenance.advice | {new: provenance.advice.get(one.label, []) for new, one in before.items()}
@@ -245,7 +249,9 @@ def _to_inherit(model: Model, present: set[str] | None) -> Model:
 
     photos = (one for one in model.photos if stays(one.reviewed, one.figure.content))
     negatives = tuple(one for one in model.negatives if stays(one.reviewed, one.content))
-    return dataclasses.replace(model, examples=(*model.drawings, *photos), negatives=negatives, automatic=True)
+    return dataclasses.replace(
+        model, examples=(*model.drawings, *photos), negatives=negatives, automatic=True, exemplars=None
+    )
 
 
 def _classes(given: Path, drawings: PhotoList, name: str | None, notify: Notify) -> dict[str, PhotoList]:

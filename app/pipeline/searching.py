@@ -2,18 +2,19 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from toonfit.base.arrays import Points
+from toonfit.base.arrays import Pixels, Points
 from toonfit.features.edge_tracer import EdgeTracer, open_tracer
 from toonfit.features.maps import Extractor
 from toonfit.inference.finishing import finish
 from toonfit.inference.instance import Instance
-from toonfit.inference.scene import SCENE_SIDE, Scene
+from toonfit.inference.scene import SCENE_SIDE, Original, Scene
 from toonfit.inference.search import find_instances
 from toonfit.io.images import HUGE_PIXELS, Picture, Source, read_photo
 from toonfit.landmarks.model import Model
@@ -34,16 +35,23 @@ def search_photo(
 ) -> tuple[PhotoResult, Picture]:
     """Read and search one photo. Returns its result and the reduced picture that was searched."""
     picture = read_photo(source, SCENE_SIDE)
-    scene = Scene(name, picture.pixels, extractor)
-    finding = find_instances(scene, models, min_score=settings.min_score)
-    found = [instance.scaled(picture.scale) for instance in (*finding.instances, *finding.doubtful)]
-    count = len(finding.instances[: settings.max_instances])
-    instances, rough = found[:count], found[count:]
-    if instances and not settings.fast:
-        with _one_huge_photo if picture.width * picture.height > HUGE_PIXELS else nullcontext():
-            image = picture.pixels if picture.scale == (1, 1) else read_photo(source).pixels
-            instances = finish(image, scene, instances, models, _tracer_for(models, settings, weights))
-            del image
+    with ExitStack() as holding:
+
+        @cache
+        def read_whole() -> Pixels:
+            if picture.width * picture.height > HUGE_PIXELS:
+                holding.enter_context(_one_huge_photo)
+            holding.callback(read_whole.cache_clear)
+            return read_photo(source).pixels
+
+        tracer = _tracer_for(models, settings, weights)
+        scene = Scene(name, picture.pixels, extractor, tracer, Original(read_whole, picture.scale))
+        finding = find_instances(scene, models, min_score=settings.min_score)
+        found = [instance.scaled(picture.scale) for instance in (*finding.instances, *finding.doubtful)]
+        count = len(finding.instances[: settings.max_instances])
+        instances, rough = found[:count], found[count:]
+        if instances and not settings.fast:
+            instances = finish(scene.original.read(), scene, instances, models, tracer)
     kept, doubtful = (_records(own, models, picture) for own in (instances, rough))
     result = PhotoResult(name, picture.width, picture.height, _share(finding.score, 4), None, kept, doubtful=doubtful)
     return result, picture

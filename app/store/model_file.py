@@ -11,7 +11,7 @@ from toonfit.io.paths import StrPath
 from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.keypoints.cascade import DEPTH, SMOOTHING
 from toonfit.landmarks.keypoints.model import KeypointModel
-from toonfit.landmarks.model import MAX_LANDMARKS, Example, Model
+from toonfit.landmarks.model import MAX_LANDMARKS, Example, Exemplars, Model
 from toonfit.store.archive import Archive
 from toonfit.store.model_schema import MODEL_UPGRADES, MODEL_VERSION, StoredModel, from_stored, to_stored
 
@@ -141,6 +141,7 @@ def _check(model: Model) -> None:
             for example in model.examples
         ),
         "a whole keypoint stage": model.keypoints is None or _fits(model.keypoints, count, depth),
+        "whole exemplars": model.exemplars is None or _are_whole(model.exemplars, presence.coarse_prototype.size),
         "finite numbers": _is_finite(model),
     }
     if broken := [rule for rule, holds in rules.items() if not holds]:
@@ -159,6 +160,17 @@ def _fits(keypoints: KeypointModel, landmarks: int, depth: int) -> bool:
         and min(springs.variances.min(), springs.spread.min()) > 0
         and keypoints.templates.shape == (depth, count)
         and keypoints.cascade.shape == (len(SMOOTHING) * keypoints.aligned, count, DEPTH, 2)
+    )
+
+
+def _are_whole(exemplars: Exemplars, depth: int) -> bool:
+    labels = exemplars.labels
+    return bool(
+        exemplars.embeddings.shape == (*labels.shape, 2 * depth)
+        and exemplars.verified.shape == labels.shape == (max(labels.size, 1),)
+        and ((labels >= 0) & (labels <= 1)).all()
+        and exemplars.detectors.shape[1:] == (depth + 1,)
+        and 0 <= exemplars.sizes[0] <= exemplars.sizes[1]
     )
 
 

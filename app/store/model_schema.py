@@ -5,12 +5,13 @@ from itertools import compress
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from toonfit.base.arrays import Affine, Floats, Ints, Mask, Pixels, Points
 from toonfit.features.maps import FeatureKind, FeatureSpec
 from toonfit.landmarks.figure import Figure, Taken
 from toonfit.landmarks.keypoints.model import KeypointModel, Springs
-from toonfit.landmarks.model import Example, Freedom, Model, NegativeExample, Presence, Shape, Templates
+from toonfit.landmarks.model import Example, Exemplars, Freedom, Model, NegativeExample, Presence, Shape, Templates
 
 MODEL_VERSION = 2
 
@@ -81,6 +82,14 @@ class StoredPresence(Struct):
     fit: float
 
 
+class StoredExemplars(Struct):
+    embeddings: Floats
+    labels: Floats
+    verified: Mask
+    detectors: Floats
+    sizes: tuple[float, float]
+
+
 class StoredKeypoints(Struct):
     indices: Ints
     partners: Ints
@@ -118,6 +127,7 @@ class StoredModel(Struct):
     keypoints: StoredKeypoints | None
     has_border: bool
     mirror_prior: float
+    exemplars: StoredExemplars | None
 
 
 def _model_from_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -130,7 +140,7 @@ def _model_from_1(old: dict[str, Any]) -> dict[str, Any]:
         "automatic": True,
         "photos_removed": False,
     }
-    added |= {"keypoints": None, "has_border": True, "mirror_prior": 1.0}
+    added |= {"keypoints": None, "has_border": True, "mirror_prior": 1.0, "exemplars": None}
     return old | added | {"examples": examples}
 
 
@@ -167,6 +177,7 @@ def to_stored(model: Model) -> StoredModel:
         keypoints=None if model.keypoints is None else _stored_keypoints(model.keypoints),
         has_border=model.has_border,
         mirror_prior=model.mirror_prior,
+        exemplars=None if model.exemplars is None else StoredExemplars(*vars(model.exemplars).values()),
     )
 
 
@@ -199,6 +210,7 @@ def from_stored(stored: StoredModel) -> Model:
         keypoints=None if stored.keypoints is None else _keypoints(stored.keypoints),
         has_border=stored.has_border,
         mirror_prior=stored.mirror_prior,
+        exemplars=None if stored.exemplars is None else Exemplars(*astuple(stored.exemplars)),
     )
 
 

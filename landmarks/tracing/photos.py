@@ -24,6 +24,7 @@ JUDGING_SIDE = 512
 STROKE = 8  # pixels: thinner parts are lines, whose edges are no grain
 GRAINY = 1.8  # paint and digital gradients have less, and nearly every photographed surface has more
 CAMERA_GRAIN = 0.3  # a background with less was never photographed
+BLACK = 40  # unless it is darker than this, as velvet or an open scanner is
 OVER_PAPER = 1.5  # times grainier than its background: a photographed drawing is as smooth as its paper
 TEXTURED = 5.0  # a background with more is no sheet of paper
 BUSY_FRAME = 0.3  # the share of the frame that is no plain background
@@ -66,7 +67,8 @@ def is_photo(rgba: Pixels, marked: bool) -> bool:
     spans = bool((np.array(cv2.boundingRect(ink.astype(np.uint8))[2:]) > WHOLE_FRAME * np.array(ink.shape[::-1])).all())
     if inner < GRAINY:
         return bool(outer > CAMERA_GRAIN and frame > BUSY_FRAME)
-    stands_out = inner > OVER_PAPER * outer and (marked or outer > CAMERA_GRAIN)
+    black = bool((~solid).any() and np.median(small[~solid][:, :3]) < BLACK)
+    stands_out = inner > OVER_PAPER * outer and (marked or black or outer > CAMERA_GRAIN)
     textured = outer > TEXTURED and ink[solid].mean() > 0.5  # lines on rough paper are still a drawing
     return bool(frame > BUSY_FRAME or stands_out or textured or (marked and spans))
 

@@ -13,13 +13,15 @@ from toonfit.features.maps import Extractor
 from toonfit.inference.scene import Scene
 from toonfit.io.images import Picture
 from toonfit.io.inputs import Named
+from toonfit.io.listing import sample
 from toonfit.io.paths import StrPath
 from toonfit.io.truth import TrueObject, ignored_in, masks_of, open_truth
-from toonfit.pipeline.pool import read_pictures, read_pool
+from toonfit.pipeline.pool import read_advised, read_pictures, read_pool
 from toonfit.progress import Note, Notify, counted
 from toonfit.store.advice import Advice
 from toonfit.transfer.experiments.metrics import overlap
 from toonfit.transfer.experiments.trials import Question
+from toonfit.transfer.retrain import POOL_LIMIT
 
 MAX_TEST_PHOTOS = 300  # each keeps up to 10 MB of views, and is searched once for every point
 THUMBNAIL_SIDE = 24
@@ -46,9 +48,11 @@ class ExperimentReader:
         self, photos: Named, test: Mapping[str, Picture], advice: Mapping[str, Advice] | None = None
     ) -> tuple[dict[str, Scene], dict[str, Mask]]:
         """A sample of the photos, or the advised ones with their outlines, less any that is a test photo."""
-        if advice is not None:
-            photos = Named(list(advice), photos.source)
-        scenes, hints, _ = read_pool(photos, advice or {}, self.extractor, self.seed, self.map_fn, self.notify)
+        if advice is None:
+            names = sample(photos.names, POOL_LIMIT, self.seed)
+            scenes, hints, _ = read_pool(photos, names, self.extractor, self.map_fn, self.notify)
+        else:
+            scenes, hints, _ = read_advised(photos, advice, self.extractor, self.seed, self.map_fn, self.notify)
         held_out = {f"the test photo {name}": picture.pixels for name, picture in test.items()}
         apart = without_twins({scene.name: scene.image for scene in scenes}, "pool", held_out, self.notify)
         kept = {scene.name: scene for scene in scenes if scene.name in apart}
