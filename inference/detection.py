@@ -31,6 +31,7 @@ class Detection:
     within: Scene  # the scene or the patch in which the landmarks were registered
     found: Candidate
     segment: Segment | None = None  # if the tracer outlined it, and not the MRF
+    tiled: bool = False  # a tile proposed it, so it is outlined as finely as the photo allows
 
     @cached_property
     def region(self) -> Area:
@@ -49,9 +50,9 @@ def outline_of(scene: Scene, candidate: Candidate) -> tuple[Points, ...]:
 
 def suppress(detections: Sequence[Detection]) -> list[Detection]:
     """Mask non-maximum suppression: keep the likeliest and best outlined of the detections of each object."""
-    ranked = sorted(detections, key=_rank, reverse=True)
+    ranked = sorted(zip(_ranks(detections), detections, strict=True), key=lambda pair: pair[0], reverse=True)
     kept, taken = list[Detection](), Regions()
-    for one in _whole_objects(ranked):
+    for _, one in ranked:
         indices, areas, shared = taken.shared(one.region)
         rival = shared > SHARED * np.maximum(areas, one.region.area)
         alike = np.array([kept[index].model == one.model for index in indices], bool)
@@ -61,27 +62,17 @@ def suppress(detections: Sequence[Detection]) -> list[Detection]:
     return kept
 
 
-def _rank(one: Detection) -> tuple[bool, float]:
-    return one.logit >= 0, one.expected_iou + LOGIT_TO_IOU * one.logit
+def _ranks(detections: Sequence[Detection]) -> list[tuple[bool, float]]:
+    """Rank the likely ones first, and then by their outlines.
 
-
-def _whole_objects(detections: Sequence[Detection]) -> list[Detection]:
-    """Drop the clumps and the parts. Each holds or lies in likely detections of its class, of a much different size.
-
-    A detection is a clump if better ones make up much of it, or if it is poor. Otherwise they are its parts.
+    A fair one that holds a single better one is the whole to that part, and goes before it. With several it is a clump.
     """
-    regions, dropped = Regions([one.region for one in detections]), set[int]()
+    own = [(one.logit >= 0, one.expected_iou + LOGIT_TO_IOU * one.logit) for one in detections]
+    regions, ranks = Regions([one.region for one in detections]), list(own)
     for index, whole in enumerate(detections):
         indices, areas, shared = regions.shared(whole.region)
-        inside = (shared > INSIDE * areas) & (shared < INSIDE * whole.region.area)
-        held = {
-            at: area
-            for at, area in zip(indices[inside].tolist(), shared[inside], strict=True)
-            if detections[at].model == whole.model and detections[at].logit >= 0
-        }
-        better = [area for at, area in held.items() if detections[at].expected_iou > whole.expected_iou]
-        if (len(better) > 1 and sum(better) > SHARED * whole.region.area) or (better and whole.expected_iou < WHOLE):
-            dropped.add(index)
-        elif whole.logit >= 0:
-            dropped.update(held)
-    return [one for index, one in enumerate(detections) if index not in dropped]
+        inside = indices[(shared > INSIDE * areas) & (shared < INSIDE * whole.region.area)]
+        better = [own[at] for at in inside if detections[at].model == whole.model and own[at] > own[index]]
+        if len(better) == 1 and whole.logit >= 0 and whole.expected_iou > WHOLE:
+            ranks[index] = True, float(np.nextafter(better[0][1], np.inf))
+    return ranks

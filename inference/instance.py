@@ -18,7 +18,7 @@ class Instance:
     outline: tuple[Points, ...]  # rings, filled by the even-odd rule
     landmarks: Points  # in the model's order
     confidence: Floats  # 0 to 1 for each landmark
-    traced: bool = False  # the tracer has already outlined it on the photo's own pixels
+    traced: bool = False  # it is already outlined on the photo's own pixels
 
     def scaled(self, scale: tuple[float, float]) -> "Instance":
         """Convert to the pixels of a picture that is this many times as wide and as high."""

@@ -145,14 +145,15 @@ def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[Detec
             continue
         found = examine_coarsely(segment.patch, models[index], segment.mask)
         expected = segment.quality * float(np.interp(found.quality, *MISFIT))
-        yield Detection(index, _if_whole(logit, expected), segment.outline, expected, segment.patch, found, segment)
+        of_class, logit, tiled = logit >= 0, _if_whole(logit, expected), segment.tiled
+        yield Detection(index, logit, segment.outline, expected, segment.patch, found, segment, tiled)
         again = outlined.shared(segment.region)[2].max(initial=0) > INSIDE * segment.region.area
-        if segment.wider and logit >= 0 and expected < SECOND_OPINION and not again:
+        if segment.wider and of_class and expected < SECOND_OPINION and not again:
             found = best_candidate(segment.wider, models[index])
             if detection := _detection(scene, segment.wider, index, models[index], found):
                 if detection.logit >= 0 and detection.expected_iou >= SECOND_OPINION:
                     outlined.add(detection.region)
-                yield detection
+                yield replace(detection, tiled=tiled)
 
 
 def _instance(detection: Detection, model: Model) -> Instance:
@@ -161,5 +162,5 @@ def _instance(detection: Detection, model: Model) -> Instance:
     if segment and segment.size >= CLOSE_UP_SIZE and detection.logit >= 0:
         found = best_candidate(segment.patch, model, segment.mask)
     landmarks = transform(compose(detection.within.to_scene, found.to_image), found.landmarks)
-    score, traced = score_of(detection.logit, found.quality), bool(segment and segment.tiled)
+    score, traced = score_of(detection.logit, found.quality), detection.tiled
     return Instance(detection.model, score, found.mirrored, detection.outline, landmarks, found.confidence, traced)

@@ -26,6 +26,7 @@ from toonfit.transfer.sightings import TWINS
 MOST_EXAMPLES = 100
 FEW_EXAMPLES = 8  # fewer are also turned, since the embedding changes with the angle
 OBJECTS_AGAINST = 6  # of a picture that shows none of the class
+UNFITTED_GAIN = 1.6  # on a detector that no survey has fitted, to which other objects respond faintly
 SMALL_SHARE = 0.1  # of the objects, that may be too small for the finest level
 
 
@@ -69,7 +70,7 @@ def with_exemplars(model: Model, extractor: Extractor, tracer: EdgeTracer | None
         detectors, sizes = surveyed.detectors[:1], surveyed.sizes
     else:
         photographed = any(one.used and not one.figure.drawn for one in model.drawings)
-        detectors = np.array([plain_detector(model.presence.coarse_prototype)])[: bool(positives)]
+        detectors = UNFITTED_GAIN * np.array([plain_detector(model.presence.coarse_prototype)])[: bool(positives)]
         sizes = size_range(positives) if photographed else (0, 0)
     against = partial(_objects_against, model=model, detectors=detectors, extractor=extractor, tracer=tracer)
     negatives = [one for own in map_fn(against, [one for one in model.negatives if one.used]) for one in own]
