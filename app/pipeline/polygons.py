@@ -28,7 +28,7 @@ def outline_of(area: Area) -> list[Ring]:
     """An area's borders as rings that run clockwise on screen, largest first."""
     borders = (shapely.Polygon(ring) for ring in shapely.get_rings(shapely.get_parts(polygons_in(area))))
     kept = sorted((one for one in borders if one.area >= SLIVER), key=lambda one: -one.area)
-    rings = (np.round(shapely.orientpolygons_in(one).exterior.coords[:-1], 2) for one in kept)
+    rings = (np.round(shapely.orient_polygons(one).exterior.coords[:-1], 2) for one in kept)
     return [[(x, y) for x, y in ring.tolist()] for ring in rings]
 
 
