@@ -100,10 +100,12 @@ def test_a_huge_pool_is_sampled_by_seed_and_keeps_the_advised(fish_model, tmp_pa
         os.link(tmp_path / "0.png", tmp_path / f"{number}.png")
     samples = []
     for seed in (0, 0, 1):
-        toonfit.learn(start=fish_model, photos=tmp_path, accepted=["777.png"], seed=seed)
+        toonfit.learn(start=fish_model, photos=tmp_path, seed=seed)
         samples.append(phase_two["names"])
-        assert len(samples[-1]) == POOL_LIMIT + 1 and "777.png" in samples[-1]
+        assert len(samples[-1]) == POOL_LIMIT
     assert samples[0] == samples[1] != samples[2]
+    toonfit.learn(start=fish_model, photos=tmp_path, accepted=["777.png"])
+    assert phase_two["names"] == ["777.png"]
 
 
 @pytest.mark.parametrize(
