@@ -26,7 +26,7 @@ def polygons_in(geometry: shapely.Geometry) -> Area:
     return shapely.MultiPolygon([part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty])
 
 
-class Regions:
+class AreaIndex:
     """A growing set of regions, looked up by their boxes."""
 
     def __init__(self, regions: Sequence[Area] = ()) -> None:

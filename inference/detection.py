@@ -9,7 +9,7 @@ import numpy as np
 
 from toonfit.base.arrays import Points
 from toonfit.base.geometry import rings_of, signed_area, transform
-from toonfit.base.polygons import Area, Regions, area_of
+from toonfit.base.polygons import Area, AreaIndex, area_of
 from toonfit.inference.candidate import Candidate
 from toonfit.inference.scene import Scene
 from toonfit.inference.segment import Segment
@@ -23,7 +23,7 @@ SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified
 
 
 @dataclass(frozen=True)
-class Detection:
+class ScoredOutline:
     model: int
     logit: float  # that it is a whole object of the model's class
     outline: tuple[Points, ...]  # in the scene's pixels
@@ -48,10 +48,10 @@ def outline_of(scene: Scene, candidate: Candidate) -> tuple[Points, ...]:
     return tuple(transform(scene.to_scene, ring) for ring in within)
 
 
-def suppress(detections: Sequence[Detection]) -> list[Detection]:
+def suppress(detections: Sequence[ScoredOutline]) -> list[ScoredOutline]:
     """Mask non-maximum suppression: keep the likeliest and best outlined of the detections of each object."""
     ranked = sorted(zip(_ranks(detections), detections, strict=True), key=lambda pair: pair[0], reverse=True)
-    kept, taken = list[Detection](), Regions()
+    kept, taken = list[ScoredOutline](), AreaIndex()
     for _, one in ranked:
         indices, areas, shared = taken.shared(one.region)
         rival = shared > SHARED * np.maximum(areas, one.region.area)
@@ -62,13 +62,13 @@ def suppress(detections: Sequence[Detection]) -> list[Detection]:
     return kept
 
 
-def _ranks(detections: Sequence[Detection]) -> list[tuple[bool, float]]:
+def _ranks(detections: Sequence[ScoredOutline]) -> list[tuple[bool, float]]:
     """Rank the likely ones first, and then by their outlines.
 
     A fair one that holds a single better one is the whole to that part, and goes before it. With several it is a clump.
     """
     own = [(one.logit >= 0, one.expected_iou + LOGIT_TO_IOU * one.logit) for one in detections]
-    regions, ranks = Regions([one.region for one in detections]), list(own)
+    regions, ranks = AreaIndex([one.region for one in detections]), list(own)
     for index, whole in enumerate(detections):
         indices, areas, shared = regions.shared(whole.region)
         inside = indices[(shared > INSIDE * areas) & (shared < INSIDE * whole.region.area)]

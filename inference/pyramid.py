@@ -26,7 +26,7 @@ BLANK = 8  # levels: a tile with less contrast holds nothing
 
 
 @dataclass(frozen=True)
-class Tile:
+class SearchTile:
     """A grid of cells on a scene. Its features and the tracer's are computed when they are first needed."""
 
     image: Pixels  # the scene's or, for a finer level, the photo's own
@@ -73,11 +73,11 @@ def steps_for(scene: Scene, sizes: Sequence[tuple[float, float]]) -> list[float]
     return steps
 
 
-def tiles_of(scene: Scene, tracer: EdgeTracer, steps: Sequence[float] = ()) -> Iterator[Tile]:
+def tiles_of(scene: Scene, tracer: EdgeTracer, steps: Sequence[float] = ()) -> Iterator[SearchTile]:
     """Give the overview, and then each level's tiles row by row."""
     view, whole = scene.overview(), Crop.whole(scene.image)
     encoded = cache(partial(_encode, tracer, scene.image, whole, view.seen.size))
-    yield Tile(
+    yield SearchTile(
         scene.image,
         np.ones(2),
         whole,
@@ -92,7 +92,9 @@ def tiles_of(scene: Scene, tracer: EdgeTracer, steps: Sequence[float] = ()) -> I
         yield from _level(scene, tracer, image, step, level, has_finer=level < len(steps))
 
 
-def _level(scene: Scene, tracer: EdgeTracer, image: Pixels, step: float, level: int, has_finer: bool) -> Iterator[Tile]:
+def _level(
+    scene: Scene, tracer: EdgeTracer, image: Pixels, step: float, level: int, has_finer: bool
+) -> Iterator[SearchTile]:
     """Cut the photo's own `image` into tiles whose cells are about `step` pixels, and leave out the blank ones."""
     scale = np.divide(image.shape[1::-1], scene.image.shape[1::-1])
     rows, columns = (
@@ -109,7 +111,7 @@ def _level(scene: Scene, tracer: EdgeTracer, image: Pixels, step: float, level: 
                     np.array([crop.start - TILE_MARGIN * step, crop.stop + TILE_MARGIN * step]), 0, image.shape
                 )
                 encoded = cache(partial(_encode, tracer, image, wider, wider.size.prod() / step**2))
-                yield Tile(image, scale, crop, shape, features, partial(_near, encoded), level, has_finer)
+                yield SearchTile(image, scale, crop, shape, features, partial(_near, encoded), level, has_finer)
 
 
 def _encode(tracer: EdgeTracer, image: Pixels, crop: Crop, cells: float) -> EncodedCrop:

@@ -8,9 +8,9 @@ import numpy as np
 
 from toonfit.base.arrays import Mask
 from toonfit.base.geometry import compose, rings_of, transform
-from toonfit.base.polygons import Regions
+from toonfit.base.polygons import AreaIndex
 from toonfit.inference.candidate import Candidate, examine, examine_coarsely, score_of
-from toonfit.inference.detection import INSIDE, WHOLE, Detection, outline_of, suppress
+from toonfit.inference.detection import INSIDE, WHOLE, ScoredOutline, outline_of, suppress
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Finding, Instance
 from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.pyramid import steps_for, tiles_of
@@ -43,7 +43,7 @@ def find_instances(
     Each object goes to the model with the most evidence. A `min_score` under the default admits a best guess.
     """
     all_maps = [response_maps(scene.overview(), model) for model in models]
-    detections, best = list[Detection](), 0.0
+    detections, best = list[ScoredOutline](), 0.0
     for rank, index in enumerate(np.argsort([-maps.peak for maps in all_maps]).tolist()):
         model, first = models[index], not any(one.logit >= 0 for one in detections)
         if rank and not _may_be_there(scene, model):
@@ -85,7 +85,7 @@ def _may_be_there(scene: Scene, model: Model) -> bool:
 
 def _registered(
     scene: Scene, index: int, remaining: ResponseMaps, forced: bool
-) -> Iterator[tuple[float, Detection | None]]:
+) -> Iterator[tuple[float, ScoredOutline | None]]:
     """Let the MRF propose objects in the overview, greedily. Yields each one's logit, and its detection if examined."""
     model, free, misses, count = remaining.model, None, 0, 0
     threshold = PROPOSAL_SCORE * (1 if model.knows_photos else DRAWINGS_PROPOSAL_SHARE)
@@ -114,7 +114,7 @@ def _registered(
 
 def _detection(
     scene: Scene, within: Scene, index: int, model: Model, found: Candidate, first: bool = False
-) -> Detection | None:
+) -> ScoredOutline | None:
     """Score a candidate that was found `within` the scene or a patch of it. None if its mask is empty."""
     if not found.score:
         return None
@@ -124,20 +124,20 @@ def _detection(
         logit = kind_logit(model.exemplars, segment_of(within, own).embedding, logit)
     if not first:
         logit = _if_whole(logit, found.fit / model.presence.fit)
-    return Detection(index, logit, outline, found.quality + QUALITY_TO_IOU, within, found)
+    return ScoredOutline(index, logit, outline, found.quality + QUALITY_TO_IOU, within, found)
 
 
 def _if_whole(logit: float, wholeness: float) -> float:
     return min(logit, (wholeness - WHOLE) / WHOLE_SPREAD)
 
 
-def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[Detection]) -> Iterator[Detection]:
+def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[ScoredOutline]) -> Iterator[ScoredOutline]:
     """Let the tracer propose what the MRF has not surely found. Where it is unsure, the MRF proposes in its patch."""
     able = {index: own for index, one in enumerate(models) if (own := one.exemplars) and _segments_too(scene, one)}
     if not (able and scene.tracer):
         return
     known = [one.region for one in registered if one.logit >= 0 and one.expected_iou >= SURE]
-    outlined = Regions()  # by the MRF, in patches
+    outlined = AreaIndex()  # by the MRF, in patches
     tiles = tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()]))
     for segment in propose_segments(scene, tiles, np.vstack([own.detectors for own in able.values()]), known):
         logit, index = max((kind_logit(own, segment.embedding), index) for index, own in able.items())
@@ -146,7 +146,7 @@ def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[Detec
         found = examine_coarsely(segment.patch, models[index], segment.mask)
         expected = segment.quality * float(np.interp(found.quality, *MISFIT))
         of_class, logit, tiled = logit >= 0, _if_whole(logit, expected), segment.tiled
-        yield Detection(index, logit, segment.outline, expected, segment.patch, found, segment, tiled)
+        yield ScoredOutline(index, logit, segment.outline, expected, segment.patch, found, segment, tiled)
         again = outlined.shared(segment.region)[2].max(initial=0) > INSIDE * segment.region.area
         if segment.wider and of_class and expected < SECOND_OPINION and not again:
             found = best_candidate(segment.wider, models[index])
@@ -156,7 +156,7 @@ def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[Detec
                 yield replace(detection, tiled=tiled)
 
 
-def _instance(detection: Detection, model: Model) -> Instance:
+def _instance(detection: ScoredOutline, model: Model) -> Instance:
     """Give a detection its score, and its landmarks in the scene's pixels."""
     found, segment = detection.found, detection.segment
     if segment and segment.size >= CLOSE_UP_SIZE and detection.logit >= 0:

@@ -11,10 +11,10 @@ from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.base.contours import HALF, contours_of
 from toonfit.base.geometry import signed_area
 from toonfit.base.morphology import pieces
-from toonfit.base.polygons import Area, Regions
+from toonfit.base.polygons import Area, AreaIndex
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import EncodedCrop
-from toonfit.inference.pyramid import SMALLEST_CELLS, Tile
+from toonfit.inference.pyramid import SMALLEST_CELLS, SearchTile
 from toonfit.inference.scene import Scene
 from toonfit.inference.segment import Segment, patch_around, segment_of
 
@@ -31,14 +31,14 @@ RECALL_POWER = 0.6  # under 1, since the cells that join a point may be of sever
 
 
 def propose_segments(
-    scene: Scene, tiles: Iterable[Tile], detectors: Floats, known: Sequence[Area] = (), peak: float = PEAK
+    scene: Scene, tiles: Iterable[SearchTile], detectors: Floats, known: Sequence[Area] = (), peak: float = PEAK
 ) -> Iterator[Segment]:
     """Segment whatever the detectors respond to, the strongest first in each tile, except the `known` regions.
 
     Each level starts afresh, since a coarser one may have taken a clump for one object.
     """
     for fine, level in groupby(tiles, lambda tile: tile.level):
-        found = Regions(() if fine else known)
+        found = AreaIndex(() if fine else known)
         for tile in level:
             yield from _segments_in(scene, tile, detectors, found, peak)
 
@@ -54,7 +54,7 @@ def smoothed(responses: Floats) -> Floats:
     return np.asarray(cv2.GaussianBlur(responses.max(axis=2), (0, 0), SMOOTHING), np.float32)
 
 
-def _segments_in(scene: Scene, tile: Tile, detectors: Floats, found: Regions, peak: float) -> Iterator[Segment]:
+def _segments_in(scene: Scene, tile: SearchTile, detectors: Floats, found: AreaIndex, peak: float) -> Iterator[Segment]:
     responses = responses_of(tile.cells, detectors)
     peaks, rim = smoothed(responses), RIM * tile.step
     free, misses = (peaks > peak) & ~found.cover(tile.centres, rim), 0
@@ -69,13 +69,13 @@ def _segments_in(scene: Scene, tile: Tile, detectors: Floats, found: Regions, pe
             free &= ~_within(cell, 1, free.shape)
             continue
         misses = 0
-        free &= ~Regions([segment.region]).cover(tile.centres, rim)
+        free &= ~AreaIndex([segment.region]).cover(tile.centres, rim)
         found.add(segment.region)
         if not (tile.has_finer and segment.size < SMALLEST_CELLS * tile.step * np.mean(scene.original.scale)):
             yield segment
 
 
-def _segment_at(scene: Scene, tile: Tile, cell: tuple[int, ...], responses: Floats) -> Segment | None:
+def _segment_at(scene: Scene, tile: SearchTile, cell: tuple[int, ...], responses: Floats) -> Segment | None:
     """Segment the object under a cell of a tile. `responses` are those of its class's detector."""
     point, like = tile.centres[cell] * tile.scale, responses > ON_CLASS * responses[cell]
     encoded = tile.encoded(point)

@@ -13,7 +13,7 @@ from skimage import data, filters, segmentation
 
 import toonfit
 from toonfit.base.geometry import fill, iou, unit
-from toonfit.inference.detection import Detection, suppress
+from toonfit.inference.detection import ScoredOutline, suppress
 from toonfit.inference.pyramid import SMALLEST_CELLS, steps_for
 from toonfit.inference.scene import Original, Scene
 from toonfit.landmarks.appearance.exemplars import fit_detector, gram_of, kind_logit
@@ -84,7 +84,7 @@ def test_phase_two_keeps_the_drawings_model_when_the_photos_show_something_else(
 
 def square(left, top, side, *, model=0, logit=3.0, quality=0.9, width=None):
     ring = np.array([(0, 0), (width or side, 0), (width or side, side), (0, side)], float) + np.array([left, top])
-    return Detection(model, logit, (ring,), quality, None, None)
+    return ScoredOutline(model, logit, (ring,), quality, None, None)
 
 
 def kept(*detections):

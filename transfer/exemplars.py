@@ -71,7 +71,7 @@ def with_exemplars(model: Model, extractor: Extractor, tracer: EdgeTracer | None
     else:
         photographed = any(one.used and not one.figure.drawn for one in model.drawings)
         detectors = UNFITTED_GAIN * np.array([plain_detector(model.presence.coarse_prototype)])[: bool(positives)]
-        sizes = size_range(positives) if photographed else (0, 0)
+        sizes = size_range(positives) if photographed else (0.0, 0.0)
     against = partial(_objects_against, model=model, detectors=detectors, extractor=extractor, tracer=tracer)
     negatives = [one for own in map_fn(against, [one for one in model.negatives if one.used]) for one in own]
     if any(one.used and one.verified for one in model.photos):  # they may show a view that no detector knows

@@ -14,7 +14,7 @@ from toonfit.base.arrays import Floats
 from toonfit.base.geometry import unit
 from toonfit.base.mapping import MapFn
 from toonfit.features.edge_tracer import EdgeTracer
-from toonfit.inference.pyramid import FINEST_STEP, LEVEL_RATIO, Tile, overview_step, tiles_of
+from toonfit.inference.pyramid import FINEST_STEP, LEVEL_RATIO, SearchTile, overview_step, tiles_of
 from toonfit.inference.scene import Scene
 from toonfit.inference.segmenting import propose_segments
 from toonfit.landmarks.model import Model
@@ -62,12 +62,12 @@ class Seeder:
         """Segment what looks most like the drawings, in each scene's overview or likeliest tiles of a finer level."""
         prototypes = np.array([self.models[index].presence.coarse_prototype for index in wanting])
 
-        def tiles(scene: Scene) -> Iterable[Tile]:
+        def tiles(scene: Scene) -> Iterable[SearchTile]:
             steps = [max(overview_step(scene) / LEVEL_RATIO**level, FINEST_STEP)][:level]
             whole, *finer = tiles_of(scene, self.tracer, steps)
             responses = (whole.cells @ prototypes.T).max(axis=2)
 
-            def peak(tile: Tile) -> float:
+            def peak(tile: SearchTile) -> float:
                 away = np.abs(whole.centres - tile.centres.mean(axis=(0, 1))).max(axis=2)
                 return float(responses[away <= max(np.ptp(tile.centres[..., 0]) / 2, away.min())].max())
 

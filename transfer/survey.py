@@ -8,7 +8,7 @@ import numpy as np
 
 from toonfit.base.arrays import Floats
 from toonfit.base.mapping import MapFn
-from toonfit.base.polygons import Regions
+from toonfit.base.polygons import AreaIndex
 from toonfit.features.edge_tracer import EdgeTracer
 from toonfit.features.nouns import NounClassifier
 from toonfit.inference.detection import INSIDE
@@ -49,7 +49,7 @@ class _Class:
     examples: list[Segment]  # in photos, on a person's word
     profile: Floats | None  # its weight for each noun, if it was drawn
     detector: Floats = field(default_factory=lambda: np.zeros(0))
-    sizes: tuple[float, float] = (0, 0)
+    sizes: tuple[float, float] = (0.0, 0.0)
     labels: Floats = field(default_factory=lambda: np.zeros(0))  # of each sighting
     is_named: bool = False  # its drawings agree on one noun
     seeds: list[Sighting] = field(default_factory=list)
@@ -118,7 +118,7 @@ class _Surveyor:
             one.seeds = seeds
             if seeds:
                 self._fit(one, seeds)
-                one.sizes = size_range([own.segment for own in seeds]) if seeds[0].segment.tiled else (0, 0)
+                one.sizes = size_range([own.segment for own in seeds]) if seeds[0].segment.tiled else (0.0, 0.0)
             elif one.examples:
                 one.profile, one.detector = None, plain_detector(cells_of(one.examples))
 
@@ -163,7 +163,7 @@ class _Surveyor:
         hardest = np.argsort(-(embeddings[negatives] @ embeddings[positives].T).max(axis=1))[:MOST_EXEMPLARS]
         kept = np.concatenate([positives, negatives[hardest]])
         small = any(own.cells_across < SMALLEST_CELLS for own in objects)
-        sizes = size_range([own.segment for own in objects]) if one.sizes[0] and small else (0, 0)
+        sizes = size_range([own.segment for own in objects]) if one.sizes[0] and small else (0.0, 0.0)
         exemplars = Exemplars(
             embeddings[kept], labels[kept].astype(np.float32), np.zeros(len(kept), bool), one.detector[None], sizes
         )
@@ -179,7 +179,7 @@ class _Surveyor:
         if not (others := [own.embedding for own in named if own.nouns.max() > 0.5][:MOST_EXEMPLARS]):
             return None
         none, detectors = np.zeros(len(others), np.float32), np.zeros((0, len(self._background)), np.float32)
-        return Survey([], [], Exemplars(np.array(others), none, none > 0, detectors, (0, 0)), guides=True)
+        return Survey([], [], Exemplars(np.array(others), none, none > 0, detectors, (0.0, 0.0)), guides=True)
 
     def _labels(self, one: _Class) -> Floats:
         if one.profile is not None:
@@ -189,9 +189,9 @@ class _Surveyor:
 
     def _without_parts(self, one: _Class) -> Floats:
         """Take the label off each negative that is a part of an object of the class, or a poor outline of one."""
-        labels, regions = one.labels.copy(), dict[Scene, Regions]()
+        labels, regions = one.labels.copy(), dict[Scene, AreaIndex]()
         for own in self._objects(one):
-            regions.setdefault(own.scene, Regions()).add(own.segment.region)
+            regions.setdefault(own.scene, AreaIndex()).add(own.segment.region)
         for index, own in enumerate(self._sightings):
             if labels[index] <= 0.5 and own.scene in regions:
                 shared = regions[own.scene].shared(own.segment.region)[2].sum()
