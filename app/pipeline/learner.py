@@ -49,7 +49,7 @@ class Learner:
 
     def finished(self, model: Model, guesses: Sequence[KeypointSample] = ()) -> Model:
         """Add the verified exemplars, and the keypoint stage if the model lacks it. Both follow from its examples."""
-        if model.settings.keeps_exemplars and not model.photos_removed:
+        if model.settings.keeps_exemplars and (model.negatives or not model.photos_removed):
             segments = any(not one.outline for one in model.negatives) and not self.resources.fast
             tracer = tracer_for(self.extractor.spec.kind, self.resources) if segments else None
             model = with_exemplars(model, self.extractor, tracer, self.map_fn)
