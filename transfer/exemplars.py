@@ -74,7 +74,7 @@ def with_exemplars(model: Model, extractor: Extractor, tracer: EdgeTracer | None
         sizes = size_range(positives) if photographed else (0.0, 0.0)
     against = partial(_objects_against, model=model, detectors=detectors, extractor=extractor, tracer=tracer)
     negatives = [one for own in map_fn(against, [one for one in model.negatives if one.used]) for one in own]
-    if any(one.used and one.verified for one in model.photos):  # they may show a view that no detector knows
+    if not surveyed and any(one.used and one.verified for one in model.photos):  # they may show a new view
         detectors = np.vstack([detectors, plain_detector(cells_of(positives))])
     embeddings, labels = (
         [*(one.embedding for one in positives), *negatives],

@@ -44,10 +44,6 @@ class Chosen:
     found: Candidate
     verified: bool  # by a person
 
-    @property
-    def weight(self) -> float:
-        return _weight(self.verified)
-
     def example(self) -> Example:
         """The close-up as an example for the model to keep."""
         found = self.found
@@ -55,7 +51,7 @@ class Chosen:
         figure = Figure(self.scene.name, found.view.pixels, found.mask, rings_of(found.mask)[0], to_scene, False)
         return Example(figure, found.landmarks, found.mirrored, score=found.score, chosen=True)
 
-    def sample(self, extractor: Extractor) -> TrainingSample:
+    def sample(self, extractor: Extractor, weight: float) -> TrainingSample:
         """The photo as a training sample, with augmented views and its overview."""
         augmented = augment_photo(self.scene.image, self.found.view, extractor)
         mask, landmarks = self.found.mask_in(self.scene), transform(self.found.to_image, self.found.landmarks)
@@ -63,7 +59,7 @@ class Chosen:
             tuple(_without_others(view, mask) for view in views)
             for views in (augmented.fine, (*augmented.coarse, self.scene.overview()))
         )
-        return TrainingSample(mask, landmarks, AugmentedViews(fine, coarse), self.weight)
+        return TrainingSample(mask, landmarks, AugmentedViews(fine, coarse), weight)
 
 
 def _without_others(view: View, mask: Mask) -> View:
@@ -71,10 +67,6 @@ def _without_others(view: View, mask: Mask) -> View:
     cover = view.window.share(mask, 1)
     alike = unit(view.features.semantic) @ embed(view, cover)[1] > OTHER_INSTANCE
     return replace(view, seen=view.seen & ~(alike & ~grow(cover > 0, 1)))
-
-
-def _weight(verified: bool) -> float:
-    return VERIFIED_WEIGHT if verified else 1.0
 
 
 class Relearner:
@@ -110,7 +102,7 @@ class Relearner:
         if earlier:
             views = augment_figures([one.figure for one in earlier], self._extractor, start.settings, map_fn)
             self._earlier_samples = [
-                replace(training_sample(one, own), weight=_weight(one.verified))
+                replace(training_sample(one, own), weight=self._weight(one.verified))
                 for one, own in zip(earlier, views, strict=True)
             ]
 
@@ -128,7 +120,7 @@ class Relearner:
         `embeddings` are those of all the photos that show the object, of which `photos` are the best.
         """
         start, examples = self._start, [*self._earlier, *(photo.example() for photo in photos)]
-        photo_weights = [one.weight for one in self._earlier_samples] + [photo.weight for photo in photos]
+        photo_weights = [one.weight for one in self._earlier_samples] + [self._weight(one.verified) for one in photos]
         drawings_weight = start.settings.drawings_weight
         weights = np.r_[np.full(len(self._drawings), drawings_weight / len(self._drawings)), photo_weights]
         shape = learn_shape(start.shape.mean, [*self._drawings, *examples], weights, start.on_contour, start.partners)
@@ -136,7 +128,8 @@ class Relearner:
         if not (self._templates or self._appearance):
             return model
 
-        samples = [*self._earlier_samples, *self._map_fn(partial(Chosen.sample, extractor=self._extractor), photos)]
+        new = self._map_fn(lambda photo: photo.sample(self._extractor, self._weight(photo.verified)), photos)
+        samples = [*self._earlier_samples, *new]
         close_ups = ((one.views.fine[0], one.mask) for one in self._earlier_samples)
         embeddings = [*(embed(view, view.window.share(mask, 2)) for view, mask in close_ups), *embeddings]
         observed = training_statistics(samples, start.flip_order, self._map_fn)
@@ -152,6 +145,10 @@ class Relearner:
         )
         presence = presence_from_photos(start.settings, self._presence, samples, embeddings)
         return replace(model, coarse=coarse_templates, fine=fine_templates, presence=presence)
+
+    def _weight(self, verified: bool) -> float:
+        """After a survey the exemplars carry a person's word. With more weight, a hidden object bends the shape."""
+        return VERIFIED_WEIGHT if verified and not self._start.is_surveyed else 1.0
 
     def _as_background(self, views: Sequence[View]) -> NormalEquations:
         """The normal equations of views in which every cell is background."""

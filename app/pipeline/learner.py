@@ -100,6 +100,9 @@ class Learner:
             tried = sum(bool(pool.hints[name].present) if name in pool.hints else automatic for name in pool.origins)
             now, improved = _ids(one for one in negatives if one.used), replace(improved, negatives=negatives)
             return self.finished(self._without_new_photos(improved, tried, now != learned))
+        if model.is_surveyed and model.photos and not automatic:
+            # These were learned against the whole pool's background, which a few corrected photos cannot stand for.
+            improved = replace(improved, coarse=model.coarse, presence=model.presence)
         chosen = improved.photos[len(earlier) :]
         added = [photo_examples.described(one, model, pool, reviewed) for one in chosen]
         examples = (*improved.drawings, *earlier, *added, *photo_examples.overridden(model))
