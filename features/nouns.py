@@ -17,6 +17,7 @@ LOGIT_SCALE = 117.3  # the publisher's
 
 
 def read_nouns() -> list[str]:
+    """The nouns, in the order of the classifier's probabilities."""
     lines = (files("toonfit.data") / "nouns.txt").read_text(encoding="utf-8").splitlines()
     return [noun for line in lines if not line.startswith("#") for noun in line.split(", ")]
 
@@ -25,7 +26,7 @@ class NounClassifier:
     """SigLIP's image encoder, against its text encoder's embeddings of the nouns. Threads may share one."""
 
     def __init__(self, weights: Path | None = None) -> None:
-        self._network, self.nouns = Siglip(weights), read_nouns()
+        self._network = Siglip(weights)
         with (files("toonfit.data") / "nouns.npy").open("rb") as file:
             self._embeddings = np.load(file).astype(np.float32)
 

@@ -9,7 +9,7 @@ import shapely
 
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.base.geometry import compose, fill, invert, scaling, transform
-from toonfit.base.polygons import area_of
+from toonfit.base.polygons import Area, area_of
 from toonfit.features.crops import Crop
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.appearance.presence import embed
@@ -18,7 +18,7 @@ MARGIN = 0.2  # round the object, as a share of its size: enough for a close-up
 PATCH_PIXELS = (128 * 128, 320 * 320)  # the least, so that its mask is smooth, and the most, which a close-up can use
 PATCH_CELLS = 90  # in its embedding's view: more tell kinds apart no better
 EMBEDDING_SHARES = np.array([[0.5], [0.5]])  # of the view's summary, and of the cells on the object
-SURE = 0.8  # the expected IoU from which an outline needs no second opinion
+SURE = 0.8  # the expected IoU from which an outline is taken as it is
 
 
 class Patch(Scene):
@@ -39,7 +39,7 @@ class Segment:
     wider: Patch | None = None  # round all that may be the object
 
     @cached_property
-    def region(self) -> shapely.Geometry:
+    def region(self) -> Area:
         return area_of(self.outline)
 
     @cached_property
