@@ -5,8 +5,10 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
 from typing import TypeVar
@@ -15,12 +17,13 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from toonfit.base.errors import ToonfitError
-from toonfit.base.mapping import MapFn
+from toonfit.base.mapping import MapFn, Spare, spare
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 LOOK_AHEAD = 4  # items under way for each worker: enough that one slow photo idles no core
+SHARED_BATCH = 16  # parts of one job at a time, for each worker: the last of a batch may leave cores idle
 _QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))  # cgroups v2 and v1
 
 
@@ -37,21 +40,56 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 @contextmanager
 def workers(jobs: int | None = None) -> Iterator[MapFn]:
-    """A lazy, ordered `map` over `jobs` threads, by default one for each core. Its jobs must not call it."""
+    """A lazy, ordered `map` over `jobs` threads, by default one for each core. Its jobs may call `spread`, not it."""
     if jobs is not None and not (isinstance(jobs, Integral) and jobs >= 1):
         raise ToonfitError(f"jobs must be a whole number, at least 1, not {jobs!r}.")
     count = int(jobs or usable_cores())
     pool = ThreadPoolExecutor(count, "toonfit")
 
     def map_fn(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:
-        futures = (pool.submit(function, item) for item in items)
-        return (future.result() for future in ahead(futures, LOOK_AHEAD * count))
+        first = list(islice(rest := iter(items), count))
+        own = Spare(partial(_shared_map, pool, count), count if len(first) < count else 1)
+        futures = (pool.submit(_with_spare, own, function, item) for item in chain(first, rest))
+        yield from (future.result() for future in ahead(futures, LOOK_AHEAD * count))
 
     with one_core_each:
         try:
             yield map_fn
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _with_spare(own: Spare, function: Callable[[A], B], item: A) -> B:
+    token = spare.set(own)
+    try:
+        return function(item)
+    finally:
+        spare.reset(token)
+
+
+def _shared_map(pool: ThreadPoolExecutor, count: int, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
+    """Map within one of a pool's jobs. The caller does whatever no idle thread takes, so it never waits for a turn."""
+    rest = iter(items)
+    while batch := list(islice(rest, SHARED_BATCH * count)):
+        if len(batch) == 1:  # it keeps the networks' threads
+            yield function(batch[0])
+            continue
+        parts = [(Future[B](), partial(_with_spare, Spare(), function, item)) for item in batch]
+        waiting = deque(parts)
+        for _ in range(min(count, len(batch)) - 1):
+            pool.submit(_work_off, waiting)
+        _work_off(waiting)
+        yield from (future.result() for future, _ in parts)
+
+
+def _work_off(waiting: deque[tuple[Future[B], Callable[[], B]]]) -> None:
+    with suppress(IndexError):  # none is left
+        while True:
+            future, part = waiting.popleft()
+            try:
+                future.set_result(part())
+            except BaseException as error:
+                future.set_exception(error)
 
 
 def ahead(items: Iterable[A], count: int) -> Iterator[A]:

@@ -1,11 +1,13 @@
-"""Where built networks and compiled kernels are kept between runs."""
+"""Where built networks, their outputs and compiled kernels are kept between runs."""
 
 import atexit
 import functools
+import math
 import os
 import shutil
 import tempfile
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,11 +34,27 @@ def mark_used(path: Path) -> None:
         os.utime(path)
 
 
-def prune(directory: Path, pattern: str) -> None:
-    """Delete the matching files that have not been written or marked as used for `KEPT_DAYS`."""
+def keep(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all. A full disk only costs computing its content again."""
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    try:
+        with suppress(OSError):
+            partial.write_bytes(content)
+            partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def prune(directory: Path, pattern: str, most_bytes: float = math.inf) -> None:
+    """Delete the matching files that were not used for `KEPT_DAYS`, and the least recently used beyond `most_bytes`."""
+    files = []
     for path in directory.glob(pattern):
         with suppress(OSError):  # another process may be pruning too
-            if time.time() - path.stat().st_mtime > KEPT_DAYS * 24 * 3600:
+            files.append((path.stat(), path))
+    for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+        most_bytes -= status.st_size
+        if most_bytes < 0 or time.time() - status.st_mtime > KEPT_DAYS * 24 * 3600:
+            with suppress(OSError):
                 path.unlink()
 
 

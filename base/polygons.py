@@ -33,6 +33,9 @@ class AreaIndex:
         self._regions = list(regions)
         self._boxes = shapely.bounds(self._regions).reshape(-1, 4)
 
+    def copy(self) -> "AreaIndex":
+        return AreaIndex(self._regions)
+
     def add(self, region: Area) -> None:
         self._regions.append(region)
         self._boxes = np.vstack([self._boxes, region.bounds])

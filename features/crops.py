@@ -46,6 +46,8 @@ class Crop:
         pixels = image[self.start[1] : self.stop[1], self.start[0] : self.stop[0]]
         if pixels.shape[:2] == shape[:2]:
             return pixels
+        while pixels.shape[0] >= 2 * shape[0] and pixels.shape[1] >= 2 * shape[1]:
+            pixels = halved(pixels)
         how = cv2.INTER_AREA if len(pixels) > shape[0] else cv2.INTER_CUBIC
         return np.asarray(cv2.resize(pixels, shape[1::-1], interpolation=how), np.uint8)
 
@@ -66,3 +68,8 @@ class Crop:
     def fill(self, rings: Iterable[Points], shape: tuple[int, ...]) -> Mask:
         """Rasterize rings in the photo's coordinates on a grid of this shape."""
         return fill([self.to_grid(ring, shape) for ring in rings], shape)
+
+
+def halved(image: Pixels) -> Pixels:
+    """Halve a picture. At this ratio linear interpolation averages too, and is several times quicker than by area."""
+    return np.asarray(cv2.resize(image, [max(side // 2, 1) for side in image.shape[1::-1]]), np.uint8)

@@ -14,7 +14,7 @@ BLOCKS = (9, 12)  # the earlier block knows where a part is, the last what it be
 
 class DeepFeatures:
     def __init__(self, weights: Path | None = None) -> None:
-        self._network = Dinov2(blocks=BLOCKS, weights=weights)
+        self._network = Dinov2(blocks=BLOCKS, weights=weights, cached=True)
         self.spec = FeatureSpec("deep", self._network.name, self._network.revision, f"int8, blocks {BLOCKS}")
 
     def __call__(self, image: Pixels) -> FeatureMap:

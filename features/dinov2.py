@@ -39,6 +39,7 @@ class Dinov2:
     """The frozen network, up to the last of `blocks` (counted from 1). Threads may share one instance.
 
     `quantized` computes mostly in 8 bits, which keeps the tokens' mean cosine to the exact ones above 0.98.
+    With `cached`, calls go through the `output_cache`.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Dinov2:
         blocks: Sequence[int] = (9, 12),
         weights: Path | None = None,
         quantized: bool = True,
+        cached: bool = False,
     ) -> None:
         if not blocks or min(blocks) < 1 or max(blocks) > BLOCKS:
             raise ValueError(f"blocks must be between 1 and {BLOCKS}, not {blocks}")
@@ -54,7 +56,8 @@ class Dinov2:
         self.name = checkpoint.repository
         self.revision = checkpoint.revision
         self.blocks = tuple(blocks)
-        self._network = Network(checkpoint, weights, _build, size=size, blocks=self.blocks, quantized=quantized)
+        network = Network(checkpoint, weights, _build, size=size, blocks=self.blocks, quantized=quantized)
+        self._network = network.cached if cached else network
 
     def __call__(self, image: Pixels) -> Floats:
         """Tokens of an RGB image whose sides are multiples of `PATCH`, shaped (blocks, 1 + rows * columns, depth).

@@ -11,7 +11,6 @@ import numpy as np
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.base.morphology import pieces
 from toonfit.features.crops import Crop
-from toonfit.features.memoized import Memo
 from toonfit.features.sam2 import TILE, ImageEmbedding, Sam2
 from toonfit.features.sam2_decoder import BOX_END, BOX_START, INSIDE, OUTSIDE
 
@@ -81,23 +80,18 @@ class EncodedCrop:
 
 
 class EdgeTracer:
-    """Threads may share one tracer. Each call uses one core."""
+    """Threads may share one tracer."""
 
     def __init__(self, weights: Path | None = None) -> None:
         self._network = Sam2(weights)
-        self._remembered = Memo(self._encode_in_half, lambda maps: sum(one.nbytes for one in maps))
 
-    def encode(self, image: Pixels, crop: Crop) -> EncodedCrop:
-        """Run the image encoder on a crop of an RGB photo, at a cost in proportion to the crop's pixels."""
-        return EncodedCrop(crop, self._network, self._network.encode(_cut(image, crop, min(tiles_for(crop), TILES[1]))))
+    def encode(self, image: Pixels, crop: Crop, most: float = TILES[1]) -> EncodedCrop:
+        """Run the image encoder on a crop of an RGB photo, at a cost in proportion to its pixels, up to `most` tiles."""
+        return EncodedCrop(crop, self._network, self._network.encode(_cut(image, crop, min(tiles_for(crop), most))))
 
     def encode_to_search(self, image: Pixels, crop: Crop, tiles: float) -> EncodedCrop:
         """Encode a crop at the cost of so many tiles. Phase II and the search after it see it again, so it is kept."""
-        maps = self._remembered(_cut(image, crop, max(tiles, TILES[0])))
-        return EncodedCrop(crop, self._network, ImageEmbedding(*(one.astype(np.float32) for one in maps)))
-
-    def _encode_in_half(self, image: Pixels) -> list[Floats]:
-        return [one.astype(np.float16) for one in vars(self._network.encode(image)).values()]
+        return EncodedCrop(crop, self._network, self._network.encode(_cut(image, crop, max(tiles, TILES[0])), True))
 
 
 def _cut(image: Pixels, crop: Crop, tiles: float) -> Pixels:

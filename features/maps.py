@@ -33,7 +33,7 @@ class FeatureSpec:
 
 
 class Extractor(Protocol):
-    """Safe to call from several threads. Each call uses one core."""
+    """Safe to call from several threads."""
 
     @property
     def spec(self) -> FeatureSpec: ...

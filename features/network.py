@@ -1,11 +1,10 @@
-"""Build an ONNX graph over published weights once, keep it in the cache, and run it on one core."""
+"""Build an ONNX graph over published weights once, keep it in the cache, and run it."""
 
-import contextlib
 import functools
 import hashlib
 import inspect
 import os
-import uuid
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from toonfit.base.arrays import Floats
-from toonfit.base.cache import cache_directory, mark_used, prune
+from toonfit.base.cache import cache_directory, keep, mark_used, prune
+from toonfit.base.mapping import spare
+from toonfit.features.output_cache import output_cache
 from toonfit.features.weights import Checkpoint, load_tensors, local_file
 
 OPSET = 17
 IR_VERSION = 8
 FUSED = "com.microsoft"  # the domain of onnxruntime's own operators
-WEIGHT_LIMIT = (
-    63  # x86 without VNNI adds pairs of uint8 * int8 products in 16 bits, which 7-bit weights cannot overflow
-)
+WEIGHT_LIMIT = 63  # without VNNI, x86 adds pairs of 8-bit products in 16 bits, which 7-bit weights cannot overflow
 
 
 class Graph:
@@ -96,7 +95,7 @@ def resampling(size: int, trained: int) -> Floats:
 
 
 class Network:
-    """A graph ready to run. Each call uses the calling thread alone, so threads may share it and it survives a fork.
+    """A graph ready to run. Threads may share it and it survives a fork. A call uses one core, or any `spare` ones.
 
     `build(graph, tensors, **settings)` fills in the graph and returns its outputs. It is called only if the cache
     has no graph for this checkpoint, these settings and this version of the module that defines `build`.
@@ -106,21 +105,39 @@ class Network:
         self, checkpoint: Checkpoint, weights: Path | None, build: Callable[..., Sequence[str]], **settings: object
     ) -> None:
         source = local_file(checkpoint, weights)
-        path = _cache_path(checkpoint, build, settings)
-        try:
-            self._session = open_session(str(path))
-        except Exception:  # not built yet, or damaged; onnxruntime's errors have no narrower base class
-            graph = Graph()
-            content = graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
-            self._session = open_session(content)
-            for pattern in ("*.onnx", "*.partial"):
-                prune(path.parent, pattern)
-            _keep(path, content)
-        mark_used(path)
+        self._build = lambda graph: graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
+        self._path = _cache_path(checkpoint, build, settings)
+        self._sessions: dict[tuple[int, int], Any] = {}
+        self._opening = threading.Lock()
+        if not self._path.exists():  # missing weights are reported now, and not at the first photo
+            self._session()
+        mark_used(self._path)
 
     def __call__(self, **inputs: NDArray[Any]) -> list[Floats]:
-        outputs: list[Floats] = self._session.run(None, inputs)
+        outputs: list[Floats] = self._session().run(None, inputs)
         return outputs
+
+    def cached(self, **inputs: NDArray[Any]) -> list[Floats]:
+        """Call it through the `output_cache`."""
+        return output_cache.fetch(self._path.name, inputs, lambda: self(**inputs))
+
+    def _session(self) -> Any:
+        cores = spare.get().network_threads
+        key = cores, os.getpid() if cores > 1 else 0  # a session's threads do not survive a fork
+        if key not in self._sessions:
+            with self._opening:
+                self._sessions[key] = self._sessions.get(key) or self._open(cores)
+        return self._sessions[key]
+
+    def _open(self, cores: int) -> Any:
+        try:
+            return open_session(str(self._path), cores)
+        except Exception:  # not built yet, or damaged; onnxruntime's errors have no narrower base class
+            content = self._build(Graph())
+        for pattern in ("*.onnx", "*.partial"):
+            prune(self._path.parent, pattern)
+        keep(self._path, content)
+        return open_session(content, cores)
 
 
 def _cache_path(checkpoint: Checkpoint, build: Callable[..., Sequence[str]], settings: dict[str, object]) -> Path:
@@ -130,23 +147,14 @@ def _cache_path(checkpoint: Checkpoint, build: Callable[..., Sequence[str]], set
     return cache_directory() / f"{checkpoint.name}-{key.hexdigest()[:16]}.onnx"
 
 
-def _keep(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
-    try:
-        with contextlib.suppress(OSError):  # a full disk only costs building the graph again
-            partial.write_bytes(content)
-            partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def open_session(model: str | bytes) -> Any:
+def open_session(model: str | bytes, cores: int = 1) -> Any:
     # Left alone, onnxruntime reports on its use to its makers, from a thread of its own. It reads this on import.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = cores, 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other processes may want the cores
     options.enable_mem_pattern = False  # it keeps a plan for every input shape, and photos come in endless shapes
     options.log_severity_level = 4  # errors reach us as exceptions
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

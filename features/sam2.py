@@ -37,13 +37,14 @@ class Sam2:
         self._encoder = Network(CHECKPOINT, weights, build_encoder, quantized=quantized)
         self._decoder = Network(CHECKPOINT, weights, build_decoder, quantized=quantized)
 
-    def encode(self, image: Pixels) -> ImageEmbedding:
-        """Encode an RGB image whose sides are multiples of `TILE`."""
+    def encode(self, image: Pixels, cached: bool = False) -> ImageEmbedding:
+        """Encode an RGB image whose sides are multiples of `TILE`, through the `output_cache` if `cached`."""
         height, width = image.shape[:2]
         if height % TILE or width % TILE or image.shape[2:] != (3,) or not image.size:
             raise ValueError(f"expected an RGB image whose sides are multiples of {TILE}, not shape {image.shape}")
         to_rows, to_columns = (resampling(side // STRIDE, POSITION_GRID) for side in (height, width))
-        return ImageEmbedding(*self._encoder(image=image[None], to_rows=to_rows, to_columns=to_columns))
+        encoder = self._encoder.cached if cached else self._encoder
+        return ImageEmbedding(*encoder(image=image[None], to_rows=to_rows, to_columns=to_columns))
 
     def decode(
         self,

@@ -42,7 +42,7 @@ class Siglip:
     def __call__(self, image: Pixels) -> Floats:
         """Embed an RGB image of `SIDE` by `SIDE` pixels."""
         patches = image.reshape(SIDE // PATCH, PATCH, -1, PATCH * 3).swapaxes(1, 2).reshape(-1, PATCH * PATCH * 3)
-        embedding: Floats = self._network(patches=patches)[0][0]
+        embedding: Floats = self._network.cached(patches=patches)[0][0]
         return embedding
 
 

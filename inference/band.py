@@ -7,7 +7,7 @@ from toonfit.base.arrays import Floats, Ints, Pixels, Points
 from toonfit.base.compiled import kernel
 from toonfit.base.contours import HALF, contours_of
 from toonfit.base.geometry import signed_area, spiral
-from toonfit.features.crops import Crop
+from toonfit.features.crops import Crop, halved
 
 # Lengths are in the pixels of a pyramid level.
 FIRST_ZOOM = 2  # the first level has at most this many pixels to a cell of the mask
@@ -33,8 +33,7 @@ def refine_outline(image: Pixels, crop: Crop, logits: Floats) -> list[Points]:
     levels = max(int(np.ceil(np.log2(np.sqrt(crop.size.prod() / logits.size) / FIRST_ZOOM))), 0)
     pyramid = [crop.cut(image, tuple(crop.size[::-1]))]
     for _ in range(levels):
-        size = [max(side // 2, 1) for side in pyramid[-1].shape[1::-1]]
-        pyramid.append(np.asarray(cv2.resize(pyramid[-1], size, interpolation=cv2.INTER_AREA), np.uint8))
+        pyramid.append(halved(pyramid[-1]))
     alpha = _as_alpha(np.asarray(cv2.resize(logits, pyramid[-1].shape[1::-1], interpolation=cv2.INTER_CUBIC)))
     while pyramid:
         pixels = pyramid.pop()

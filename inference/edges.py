@@ -7,15 +7,18 @@ import numpy as np
 
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.base.geometry import iou
+from toonfit.base.mapping import spread
 from toonfit.base.morphology import depth, fill_holes, pieces, signed_distance
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import TILES, EdgeTracer, EncodedCrop, tiles_for
 from toonfit.inference.band import refine_outline
 from toonfit.inference.instance import Instance
-from toonfit.inference.thin_parts import with_thin_parts
+from toonfit.inference.thin_parts import colour_confusion, with_thin_parts
 
 MARGIN = 0.12  # round an instance, as a share of its size
 WIDER_MARGIN = 0.3  # for a second pass, where the object ran off the first
+TILE_PIXELS = 20_000  # of a photo, for each tile that a pass may cost: a small photo gains nothing from more
+CLEAR_EDGE, CLEAR_TILES = 0.0, 4  # an edge with less confusion of colours needs no more tiles
 PROMPT_SLOPE = 150.0  # the prompt's logit at a depth of the root of the mask's area: as sharp as the tracer's own masks
 PROMPT_LIMIT = 10.0
 PROMPT_ROUNDS = 2  # the second starts from the tracer's own answer, which clears the steps of the first prompt
@@ -38,11 +41,13 @@ def trace_edges(
     """
     crops = [Crop.around(np.vstack(instance.outline), MARGIN, image.shape) for instance in instances]
     masks = _segment_all(image, instances, crops, foreground, tracer) if tracer else {}
-    traced: list[Sequence[Points]] = []
-    for index, (instance, crop) in enumerate(zip(instances, crops, strict=True)):
-        mask = masks.get(index) or (crop, signed_distance(crop.fill(instance.outline, crop.grid(ROUGH_CELLS))))
-        traced.append(_outline_from(image, *mask) or instance.outline)
-    return traced
+
+    def outline(index: int) -> Sequence[Points]:
+        crop, rings = crops[index], instances[index].outline
+        mask = masks.get(index) or (crop, signed_distance(crop.fill(rings, crop.grid(ROUGH_CELLS))))
+        return _outline_from(image, *mask) or rings
+
+    return list(spread(outline, range(len(instances))))
 
 
 def _segment_all(
@@ -53,9 +58,11 @@ def _segment_all(
     tracer: EdgeTracer,
 ) -> dict[int, tuple[Crop, Floats]]:
     """Get the tracer's logits and their crop for each instance, by its index, unless it sees another object there."""
-    masks = {}
-    for crop, members in share_passes(crops):
-        encoded = tracer.encode(image, crop)
+
+    def one_pass(group: tuple[Crop, list[int]]) -> dict[int, tuple[Crop, Floats]]:
+        (crop, members), masks = group, {}
+        most = _tiles_worth(image, crop, [instances[index] for index in members])
+        encoded = tracer.encode(image, crop, most)
         for index in members:
             instance, others = instances[index], [*instances[:index], *instances[index + 1 :]]
             segment = partial(_segment, instance=instance, others=others, foreground=partial(foreground, instance))
@@ -67,9 +74,18 @@ def _segment_all(
             cut_off = np.isclose(box, [crop.start, crop.stop]) & (
                 [crop.start, crop.stop] != np.array([wider.start, wider.stop])
             )
-            if cut_off.any() and (logits := segment(tracer.encode(image, wider))) is not None:
+            if cut_off.any() and (logits := segment(tracer.encode(image, wider, most))) is not None:
                 masks[index] = wider, logits
-    return masks
+        return masks
+
+    return {index: mask for masks in spread(one_pass, share_passes(crops)) for index, mask in masks.items()}
+
+
+def _tiles_worth(image: Pixels, crop: Crop, instances: Sequence[Instance]) -> float:
+    """The most tiles to spend on a crop: few in a small photo, and where colours alone will settle the edge."""
+    if len(instances) == 1 and colour_confusion(image, crop, instances[0].outline) < CLEAR_EDGE:
+        return CLEAR_TILES
+    return float(np.clip(image.shape[0] * image.shape[1] / TILE_PIXELS, *TILES))
 
 
 def share_passes(crops: Sequence[Crop]) -> list[tuple[Crop, list[int]]]:

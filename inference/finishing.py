@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from toonfit.base.arrays import Floats, Pixels, Points
+from toonfit.base.mapping import spread
 from toonfit.features.edge_tracer import EdgeTracer
 from toonfit.features.views import sample
 from toonfit.inference.edges import trace_edges
@@ -31,13 +32,16 @@ def finish(
 
     bordered = [instance for instance in instances if models[instance.model].has_border and not instance.traced]
     outlines = iter(trace_edges(image, bordered, foreground, tracer))
-    finished = []
-    for instance in instances:
+    anew = [models[one.model].has_border and not one.traced for one in instances]
+    traced = [
+        replace(one, outline=tuple(next(outlines))) if own else one for one, own in zip(instances, anew, strict=True)
+    ]
+
+    def placed(instance: Instance) -> Instance:
         model = models[instance.model]
-        anew = model.has_border and not instance.traced
-        traced = replace(instance, outline=tuple(next(outlines))) if anew else instance
-        finished.append(_on_outline(_refined(image, scene, traced, model), model, image.shape))
-    return finished
+        return _on_outline(_refined(image, scene, instance, model), model, image.shape)
+
+    return list(spread(placed, traced))
 
 
 def _refined(image: Pixels, scene: Scene, instance: Instance, model: Model) -> Instance:

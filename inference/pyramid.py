@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import pairwise
 
+import cv2
 import numpy as np
 
 from toonfit.base.arrays import Floats, Pixels, Points
@@ -19,7 +19,7 @@ LEVEL_RATIO = 3.0  # so a level's objects are up to nine cells across, which fit
 FINEST_STEP = 6.0  # pixels to a cell: enough for an object 24 pixels long
 WORTH_A_LEVEL = 1.5  # times finer than the overview
 TILE_CELLS = 24  # on a side: the network's cost for each cell rises beyond it
-TRACER_ZOOM = 1.5  # the tracer's pixels to one of the feature network's
+OVERVIEW_ZOOM, TILE_ZOOM = 1.5, 1.25  # the tracer's pixels to one of the feature network's
 TILE_MARGIN = 3  # cells round a tile that the tracer sees too, for the objects on its border
 WINDOW = 20  # the tracer's cells round a prompt, which hold the largest object of a level
 BLANK = 8  # levels: a tile with less contrast holds nothing
@@ -37,6 +37,7 @@ class SearchTile:
     encoded: Callable[[Floats], EncodedCrop]  # round a point of that image
     level: int  # 0 for the overview
     has_finer: bool
+    wave: int = 0  # its colour on a chessboard, so that the tiles of one wave share no side
 
     @cached_property
     def cells(self) -> Floats:
@@ -74,9 +75,9 @@ def steps_for(scene: Scene, sizes: Sequence[tuple[float, float]]) -> list[float]
 
 
 def tiles_of(scene: Scene, tracer: EdgeTracer, steps: Sequence[float] = ()) -> Iterator[SearchTile]:
-    """Give the overview, and then each level's tiles row by row."""
+    """Give the overview, and then each level's tiles in two waves."""
     view, whole = scene.overview(), Crop.whole(scene.image)
-    encoded = cache(partial(_encode, tracer, scene.image, whole, view.seen.size))
+    encoded = cache(partial(_encode, tracer, scene.image, whole, view.seen.size, OVERVIEW_ZOOM))
     yield SearchTile(
         scene.image,
         np.ones(2),
@@ -100,22 +101,20 @@ def _level(
     rows, columns = (
         np.linspace(0, side, int(np.ceil(side / step / TILE_CELLS)) + 1).astype(int) for side in image.shape[:2]
     )
-    for top, bottom in pairwise(rows):
-        for left, right in pairwise(columns):
-            crop = Crop(np.array([left, top]), np.array([right, bottom]))
-            shape = tuple(np.maximum(np.round(crop.size[::-1] / step), 1).astype(int))
-            pixels = np.ascontiguousarray(crop.cut(image, (shape[0] * CELL, shape[1] * CELL)))
-            if np.ptp(pixels, axis=(0, 1)).max() > BLANK:
-                features = partial(_semantic, scene, pixels)
-                wider = Crop.around(
-                    np.array([crop.start - TILE_MARGIN * step, crop.stop + TILE_MARGIN * step]), 0, image.shape
-                )
-                encoded = cache(partial(_encode, tracer, image, wider, wider.size.prod() / step**2))
-                yield SearchTile(image, scale, crop, shape, features, partial(_near, encoded), level, has_finer)
+    for row, column in sorted(np.ndindex(len(rows) - 1, len(columns) - 1), key=lambda index: sum(index) % 2):
+        crop = Crop(np.array([columns[column], rows[row]]), np.array([columns[column + 1], rows[row + 1]]))
+        shape = tuple(np.maximum(np.round(crop.size[::-1] / step), 1).astype(int))
+        pixels = np.ascontiguousarray(crop.cut(image, (shape[0] * CELL, shape[1] * CELL)))
+        if max(np.ptp(channel) for channel in cv2.split(pixels)) > BLANK:
+            features, margin = partial(_semantic, scene, pixels), TILE_MARGIN * step
+            wider = Crop.around(np.array([crop.start - margin, crop.stop + margin]), 0, image.shape)
+            encoded = cache(partial(_encode, tracer, image, wider, wider.size.prod() / step**2, TILE_ZOOM))
+            wave = (row + column) % 2
+            yield SearchTile(image, scale, crop, shape, features, partial(_near, encoded), level, has_finer, wave)
 
 
-def _encode(tracer: EdgeTracer, image: Pixels, crop: Crop, cells: float) -> EncodedCrop:
-    return tracer.encode_to_search(image, crop, cells * (TRACER_ZOOM * CELL / TILE) ** 2)
+def _encode(tracer: EdgeTracer, image: Pixels, crop: Crop, cells: float, zoom: float) -> EncodedCrop:
+    return tracer.encode_to_search(image, crop, cells * (zoom * CELL / TILE) ** 2)
 
 
 def _near(encoded: Callable[[], EncodedCrop], point: Floats) -> EncodedCrop:

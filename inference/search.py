@@ -8,6 +8,7 @@ import numpy as np
 
 from toonfit.base.arrays import Mask
 from toonfit.base.geometry import compose, rings_of, transform
+from toonfit.base.mapping import spread
 from toonfit.base.polygons import AreaIndex
 from toonfit.inference.candidate import Candidate, examine, examine_coarsely, score_of
 from toonfit.inference.detection import INSIDE, WHOLE, ScoredOutline, outline_of, suppress
@@ -15,7 +16,7 @@ from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Findin
 from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.pyramid import steps_for, tiles_of
 from toonfit.inference.scene import Scene
-from toonfit.inference.segment import SURE, segment_of
+from toonfit.inference.segment import SURE, Segment, segment_of
 from toonfit.inference.segmenting import PEAK, propose_segments, responses_of, smoothed
 from toonfit.landmarks.appearance.exemplars import kind_logit
 from toonfit.landmarks.appearance.templates import PARTS
@@ -27,6 +28,7 @@ MOST_PROPOSALS = 60  # more objects than this are too small to tell apart in the
 PROPOSAL_SCORE = 0.5
 DRAWINGS_PROPOSAL_SHARE = 0.78  # of that, for a model that has seen no photo and so resembles none so well
 # A leftover, a part or a clump may look like the class. But it fits the MRF poorly, or the tracer is unsure of it.
+LEFTOVER_FIT = 0.22  # of a typical fit: scraps beside a found object reach half that in the overview, objects twice
 WHOLE_SPREAD = 0.08  # the fit or IoU that adds 1 to the logit
 QUALITY_TO_IOU = 0.1  # added to a registration's quality, it is about the IoU to expect of its outline
 MISFIT = ((0, 0.65), (0.5, 1))  # from that quality to a factor on the tracer's predicted IoU: it knows no shapes
@@ -55,7 +57,9 @@ def find_instances(
     detections += _segmented(scene, models, detections)
     lowest = min(min_score, DOUBTFUL_SCORE)
     kept = suppress([one for one in detections if score_of(one.logit, 1) >= lowest])
-    instances = sorted((_instance(one, models[one.model]) for one in kept), key=lambda instance: -instance.score)
+    instances = sorted(
+        spread(lambda one: _instance(one, models[one.model]), kept), key=lambda instance: -instance.score
+    )
     wanted = [instance for instance in instances if instance.score >= min_score]
     doubtful = tuple(instance for instance in instances if DOUBTFUL_SCORE <= instance.score < min_score)
     return Finding(instances[0].score if instances else min(best, lowest), tuple(wanted[:max_instances]), doubtful)
@@ -98,11 +102,13 @@ def _registered(
         if not forced and proposal.score < threshold:
             yield min(proposal.logit, -1), None
             return
-        found = examine(scene, model, proposal, free)
-        detection = _detection(scene, scene, index, model, found, first=not count and most > 1)
+        detection = None
+        if not count or proposal.hypotheses[0].score >= LEFTOVER_FIT * model.presence.fit:
+            found = examine(scene, model, proposal, free)
+            detection = _detection(scene, scene, index, model, found, first=not count and most > 1)
         yield detection.logit if detection else -np.inf, detection
         if detection and (forced or detection.logit >= 0):
-            mask, count = found.mask_in(scene), count + 1
+            mask, count = detection.found.mask_in(scene), count + 1
             free = ~mask if free is None else free & ~mask
             remaining = remaining.without(scene.overview().window.share(mask, PARTS) > 0.3)
         else:
@@ -136,24 +142,30 @@ def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[Score
     able = {index: own for index, one in enumerate(models) if (own := one.exemplars) and _segments_too(scene, one)}
     if not (able and scene.tracer):
         return
-    known = [one.region for one in registered if one.logit >= 0 and one.expected_iou >= SURE]
-    outlined = AreaIndex()  # by the MRF, in patches
+    sure = [one for one in registered if one.logit >= 0]
+    known = [one.region for one in sure if one.expected_iou >= SURE]
+    outlined = AreaIndex([one.region for one in sure if one.expected_iou >= SECOND_OPINION])  # by the MRF
     tiles = tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()]))
-    for segment in propose_segments(scene, tiles, np.vstack([own.detectors for own in able.values()]), known):
+
+    def judged(segment: Segment) -> tuple[ScoredOutline, bool] | None:
         logit, index = max((kind_logit(own, segment.embedding), index) for index, own in able.items())
         if logit < DOUBTFUL_LOGIT:
-            continue
+            return None
         found = examine_coarsely(segment.patch, models[index], segment.mask)
         expected = segment.quality * float(np.interp(found.quality, *MISFIT))
-        of_class, logit, tiled = logit >= 0, _if_whole(logit, expected), segment.tiled
-        yield ScoredOutline(index, logit, segment.outline, expected, segment.patch, found, segment, tiled)
-        again = outlined.shared(segment.region)[2].max(initial=0) > INSIDE * segment.region.area
-        if segment.wider and of_class and expected < SECOND_OPINION and not again:
-            found = best_candidate(segment.wider, models[index])
-            if detection := _detection(scene, segment.wider, index, models[index], found):
+        whole, tiled = _if_whole(logit, expected), segment.tiled
+        return ScoredOutline(index, whole, segment.outline, expected, segment.patch, found, segment, tiled), logit >= 0
+
+    segments = list(propose_segments(scene, tiles, np.vstack([own.detectors for own in able.values()]), known))
+    for one, of_class in filter(None, spread(judged, segments)):
+        yield one
+        wider = one.segment.wider if one.segment and of_class and one.expected_iou < SECOND_OPINION else None
+        if wider and outlined.shared(one.region)[2].max(initial=0) <= INSIDE * one.region.area:
+            found = best_candidate(wider, models[one.model])
+            if detection := _detection(scene, wider, one.model, models[one.model], found):
                 if detection.logit >= 0 and detection.expected_iou >= SECOND_OPINION:
                     outlined.add(detection.region)
-                yield replace(detection, tiled=tiled)
+                yield replace(detection, tiled=one.tiled)
 
 
 def _instance(detection: ScoredOutline, model: Model) -> Instance:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from toonfit.base.arrays import Floats, Mask, Pixels, Points
 from toonfit.base.contours import HALF, contours_of
 from toonfit.base.geometry import signed_area
+from toonfit.base.mapping import spread
 from toonfit.base.morphology import pieces
 from toonfit.base.polygons import Area, AreaIndex
 from toonfit.features.crops import Crop
@@ -25,22 +27,33 @@ MOST_PROMPTS = 100  # in a tile, which holds about 60 of the smallest objects
 MOST_MISSES = 8  # prompts in a row that give nothing new, after which the tile's weaker ones are not tried
 REACH = 4  # cells from a prompt within which a tile's object lies
 RIM = 0.5  # cells round an outline that its features spill into
+KNOWN_RIM = 1.0  # and round a known one, which is rougher. A prompt there would cost a pass of the tracer
 SPECK = 0.05  # of a mask's largest piece
 OUTLINE_ZOOM = 4  # a mask's logits are interpolated so much finer before they are traced
 RECALL_POWER = 0.6  # under 1, since the cells that join a point may be of several objects
 
 
 def propose_segments(
-    scene: Scene, tiles: Iterable[SearchTile], detectors: Floats, known: Sequence[Area] = (), peak: float = PEAK
+    scene: Scene,
+    tiles: Iterable[SearchTile],
+    detectors: Floats,
+    known: Sequence[Area] = (),
+    peak: float = PEAK,
+    most: int = MOST_PROMPTS,
 ) -> Iterator[Segment]:
-    """Segment whatever the detectors respond to, the strongest first in each tile, except the `known` regions.
+    """Segment whatever the detectors respond to, the strongest first in each tile, up to `most`, but no `known` one.
 
-    Each level starts afresh, since a coarser one may have taken a clump for one object.
+    Each level starts afresh, since a coarser one may have taken a clump for one object. The tiles of a wave are
+    searched independently, and each leaves out what the wave before it found.
     """
     for fine, level in groupby(tiles, lambda tile: tile.level):
         found = AreaIndex(() if fine else known)
-        for tile in level:
-            yield from _segments_in(scene, tile, detectors, found, peak)
+        for _, wave in groupby(level, lambda tile: tile.wave):
+            search = partial(_segments_in, scene, detectors=detectors, known=found.copy(), peak=peak, most=most)
+            for segment, wanted in chain.from_iterable(spread(search, wave)):
+                if not found.repeats(segment.region):
+                    found.add(segment.region)
+                    yield from [segment] * wanted
 
 
 def responses_of(cells: Floats, detectors: Floats) -> Floats:
@@ -54,13 +67,17 @@ def smoothed(responses: Floats) -> Floats:
     return np.asarray(cv2.GaussianBlur(responses.max(axis=2), (0, 0), SMOOTHING), np.float32)
 
 
-def _segments_in(scene: Scene, tile: SearchTile, detectors: Floats, found: AreaIndex, peak: float) -> Iterator[Segment]:
-    responses = responses_of(tile.cells, detectors)
+def _segments_in(
+    scene: Scene, tile: SearchTile, detectors: Floats, known: AreaIndex, peak: float, most: int
+) -> list[tuple[Segment, bool]]:
+    """Segment up to `most` objects in a tile. Each comes with whether it is wanted, or left to a finer level."""
+    responses, found, segments = responses_of(tile.cells, detectors), known.copy(), list[tuple[Segment, bool]]()
     peaks, rim = smoothed(responses), RIM * tile.step
-    free, misses = (peaks > peak) & ~found.cover(tile.centres, rim), 0
+    free, misses = (peaks > peak) & ~found.cover(tile.centres, rim if tile.level else KNOWN_RIM * tile.step), 0
+    smallest = tile.has_finer * SMALLEST_CELLS * tile.step * float(np.mean(scene.original.scale))
     for _ in range(MOST_PROMPTS):
-        if not free.any() or misses == MOST_MISSES:
-            return
+        if not free.any() or misses == MOST_MISSES or len(segments) == most:
+            break
         cell = tuple(map(int, np.unravel_index(np.argmax(np.where(free, peaks, -np.inf)), free.shape)))
         free[cell] = False
         segment = _segment_at(scene, tile, cell, responses[..., np.argmax(responses[cell])])
@@ -71,8 +88,8 @@ def _segments_in(scene: Scene, tile: SearchTile, detectors: Floats, found: AreaI
         misses = 0
         free &= ~AreaIndex([segment.region]).cover(tile.centres, rim)
         found.add(segment.region)
-        if not (tile.has_finer and segment.size < SMALLEST_CELLS * tile.step * np.mean(scene.original.scale)):
-            yield segment
+        segments.append((segment, segment.size >= smallest))
+    return segments
 
 
 def _segment_at(scene: Scene, tile: SearchTile, cell: tuple[int, ...], responses: Floats) -> Segment | None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
@@ -110,5 +109,5 @@ def _objects_against(
     found = best_candidate(scene, model)
     segments = [segment_of(scene, outline_of(scene, found))] if found.score else []
     if tracer and len(detectors):
-        segments += islice(propose_segments(scene, tiles_of(scene, tracer), detectors), OBJECTS_AGAINST)
+        segments += propose_segments(scene, tiles_of(scene, tracer), detectors, most=OBJECTS_AGAINST)
     return [one.embedding for one in segments]

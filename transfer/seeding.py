@@ -6,7 +6,6 @@ likeliest of which are then named.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -80,8 +79,8 @@ class Seeder:
                 standard = np.column_stack([prototypes, -responses.mean(axis=0)]) / (
                     responses.std(axis=0)[:, None] + 1e-6
                 )
-                segments = propose_segments(scene, [tile], standard, peak=STANDS_OUT)
-                found += [Sighting.of(scene, one) for one in islice(segments, GLIMPSES)]
+                segments = propose_segments(scene, [tile], standard, peak=STANDS_OUT, most=GLIMPSES)
+                found += [Sighting.of(scene, one) for one in segments]
             return found
 
         return [one for own in self.map_fn(glimpse, scenes if wanting else ()) for one in own]

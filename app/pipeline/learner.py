@@ -14,6 +14,7 @@ from toonfit.base.mapping import MapFn
 from toonfit.features.extractors import open_extractor
 from toonfit.features.maps import Extractor, FeatureKind
 from toonfit.features.memoized import memoized
+from toonfit.features.output_cache import output_cache
 from toonfit.io.arguments import path_argument
 from toonfit.io.inputs import Named
 from toonfit.io.paths import StrPath
@@ -169,7 +170,7 @@ class Learner:
 @contextmanager
 def open_learner(kind: FeatureKind, resources: Resources) -> Iterator[Learner]:
     extractor = extractor_for(kind, resources.weights)
-    with workers(resources.jobs) as map_fn:
+    with output_cache.recording(), workers(resources.jobs) as map_fn:
         yield Learner(extractor, map_fn, resources)
 
 

@@ -13,7 +13,7 @@ from toonfit.io.images import Source, UnreadableError
 from toonfit.io.listing import PhotoList, find_photos
 from toonfit.io.paths import StrPath, as_text, path_of
 from toonfit.io.staging import Lock, held_folder
-from toonfit.parallel import one_core_each, workers
+from toonfit.parallel import workers
 from toonfit.pipeline.locator import Locator, Models, Outcome, Search, Task, search_settings, thumbnail_for
 from toonfit.pipeline.resources import Resources
 from toonfit.progress import Note, Notify, Progress, counted, log_note, silent, tracked
@@ -106,8 +106,9 @@ def localize_photo(
     max_instances: int | None = None,
     fast: bool = False,
     weights: StrPath | None = None,
+    jobs: int | None = None,
 ) -> PhotoResult:
-    """Search one photo on one core, and write nothing.
+    """Search one photo, and write nothing.
 
     Parameters
     ----------
@@ -123,6 +124,8 @@ def localize_photo(
         Skip the edge network and the refinement: quicker and rougher.
     weights : path, optional
         A folder with the networks' weights, in place of a download.
+    jobs : int, optional
+        Cores to use; all by default. Give 1 if your own threads or processes keep them busy.
 
     Returns
     -------
@@ -143,8 +146,9 @@ def localize_photo(
     """
     locator = Locator.of(models, search_settings(min_score, max_instances, fast), weights)
     name = as_text(Path(photo).name) if isinstance(photo, str | os.PathLike) else ""
-    with one_core_each:
-        return locator.prepared(Resources(weights, jobs=1)).search(name, photo)[0]
+    with workers(jobs) as map_fn:
+        [(result, _)] = map_fn(partial(locator.prepared(Resources(weights, jobs=jobs)).search, name), [photo])
+    return result
 
 
 def list_inputs(photos: Photos, exclude: Iterable[StrPath], notify: Notify) -> tuple[PhotoList, list[StrPath]]:
