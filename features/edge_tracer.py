@@ -86,7 +86,7 @@ class EdgeTracer:
         self._network = Sam2(weights)
 
     def encode(self, image: Pixels, crop: Crop, most: float = TILES[1]) -> EncodedCrop:
-        """Run the image encoder on a crop of an RGB photo, at a cost in proportion to its pixels, up to `most` tiles."""
+        """Encode a crop of an RGB photo, at a cost in proportion to its pixels, up to `most` tiles."""
         return EncodedCrop(crop, self._network, self._network.encode(_cut(image, crop, min(tiles_for(crop), most))))
 
     def encode_to_search(self, image: Pixels, crop: Crop, tiles: float) -> EncodedCrop:

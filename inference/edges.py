@@ -12,13 +12,14 @@ from toonfit.base.morphology import depth, fill_holes, pieces, signed_distance
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import TILES, EdgeTracer, EncodedCrop, tiles_for
 from toonfit.inference.band import refine_outline
+from toonfit.inference.clear_edges import cut_finer, is_clear
 from toonfit.inference.instance import Instance
-from toonfit.inference.thin_parts import colour_confusion, with_thin_parts
+from toonfit.inference.thin_parts import with_thin_parts
 
 MARGIN = 0.12  # round an instance, as a share of its size
 WIDER_MARGIN = 0.3  # for a second pass, where the object ran off the first
 TILE_PIXELS = 20_000  # of a photo, for each tile that a pass may cost: a small photo gains nothing from more
-CLEAR_EDGE, CLEAR_TILES = 0.0, 4  # an edge with less confusion of colours needs no more tiles
+CLEAR_TILES = 4  # enough where colours will settle the edge
 PROMPT_SLOPE = 150.0  # the prompt's logit at a depth of the root of the mask's area: as sharp as the tracer's own masks
 PROMPT_LIMIT = 10.0
 PROMPT_ROUNDS = 2  # the second starts from the tracer's own answer, which clears the steps of the first prompt
@@ -40,52 +41,47 @@ def trace_edges(
     Without a tracer, the registered masks are only refined in a band round their borders.
     """
     crops = [Crop.around(np.vstack(instance.outline), MARGIN, image.shape) for instance in instances]
-    masks = _segment_all(image, instances, crops, foreground, tracer) if tracer else {}
+    groups = share_passes(crops)
+    each = spread(lambda group: _trace_group(image, instances, *group, foreground, tracer), groups) if tracer else ()
+    traced = {index: rings for own in each for index, rings in own.items()}
 
     def outline(index: int) -> Sequence[Points]:
         crop, rings = crops[index], instances[index].outline
-        mask = masks.get(index) or (crop, signed_distance(crop.fill(rings, crop.grid(ROUGH_CELLS))))
-        return _outline_from(image, *mask) or rings
+        if index in traced:
+            return traced[index] or rings
+        return _outline_from(image, crop, signed_distance(crop.fill(rings, crop.grid(ROUGH_CELLS)))) or rings
 
-    return list(spread(outline, range(len(instances))))
+    return list(map(outline, range(len(instances))))
 
 
-def _segment_all(
+def _trace_group(
     image: Pixels,
     instances: Sequence[Instance],
-    crops: Sequence[Crop],
+    crop: Crop,
+    members: Sequence[int],
     foreground: Foreground,
     tracer: EdgeTracer,
-) -> dict[int, tuple[Crop, Floats]]:
-    """Get the tracer's logits and their crop for each instance, by its index, unless it sees another object there."""
-
-    def one_pass(group: tuple[Crop, list[int]]) -> dict[int, tuple[Crop, Floats]]:
-        (crop, members), masks = group, {}
-        most = _tiles_worth(image, crop, [instances[index] for index in members])
-        encoded = tracer.encode(image, crop, most)
-        for index in members:
-            instance, others = instances[index], [*instances[:index], *instances[index + 1 :]]
-            segment = partial(_segment, instance=instance, others=others, foreground=partial(foreground, instance))
-            if (logits := segment(encoded)) is None:
-                continue
-            masks[index] = crop, logits
-            box = encoded.box_of(logits > 0)
-            wider = Crop.around(box, WIDER_MARGIN, image.shape)
-            cut_off = np.isclose(box, [crop.start, crop.stop]) & (
-                [crop.start, crop.stop] != np.array([wider.start, wider.stop])
-            )
-            if cut_off.any() and (logits := segment(tracer.encode(image, wider, most))) is not None:
-                masks[index] = wider, logits
-        return masks
-
-    return {index: mask for masks in spread(one_pass, share_passes(crops)) for index, mask in masks.items()}
-
-
-def _tiles_worth(image: Pixels, crop: Crop, instances: Sequence[Instance]) -> float:
-    """The most tiles to spend on a crop: few in a small photo, and where colours alone will settle the edge."""
-    if len(instances) == 1 and colour_confusion(image, crop, instances[0].outline) < CLEAR_EDGE:
-        return CLEAR_TILES
-    return float(np.clip(image.shape[0] * image.shape[1] / TILE_PIXELS, *TILES))
+) -> dict[int, list[Points]]:
+    """Trace the instances that share a crop, by their indices. Any where the tracer sees another object is left out."""
+    most = float(np.clip(image.shape[0] * image.shape[1] / TILE_PIXELS, *TILES))
+    costly = len(members) == 1 and min(tiles_for(crop), most) > 2 * CLEAR_TILES
+    clear = costly and is_clear(image, crop, instances[members[0]].outline)
+    encode = partial(tracer.encode, image, most=CLEAR_TILES if clear else most)
+    encoded, traced = encode(crop), {}
+    for index in members:
+        instance, others = instances[index], [*instances[:index], *instances[index + 1 :]]
+        segment = partial(_segment, instance=instance, others=others, foreground=partial(foreground, instance))
+        if (logits := segment(encoded)) is None:
+            continue
+        box, own = encoded.box_of(logits > 0), crop
+        wider = Crop.around(box, WIDER_MARGIN, image.shape)
+        cut_off = np.isclose(box, [crop.start, crop.stop]) & (
+            [crop.start, crop.stop] != np.array([wider.start, wider.stop])
+        )
+        if cut_off.any() and (again := segment(encode(wider))) is not None:
+            own, logits = wider, again
+        traced[index] = _outline_from(image, own, logits, clear)
+    return traced
 
 
 def share_passes(crops: Sequence[Crop]) -> list[tuple[Crop, list[int]]]:
@@ -159,7 +155,7 @@ def _spread_inside(mask: Mask) -> Points:
     return np.array(chosen)
 
 
-def _outline_from(image: Pixels, crop: Crop, logits: Floats) -> list[Points]:
-    outline = refine_outline(image, crop, logits)
+def _outline_from(image: Pixels, crop: Crop, logits: Floats, clear: bool = False) -> list[Points]:
+    outline = refine_outline(image, crop, cut_finer(image, crop, logits) if clear else logits)
     fuller = with_thin_parts(image, outline, crop.size[1] / len(logits)) if outline else None
     return refine_outline(image, *fuller) if fuller else outline

@@ -7,7 +7,8 @@ from functools import cache, cached_property, partial
 import cv2
 import numpy as np
 
-from toonfit.base.arrays import Floats, Pixels, Points
+from toonfit.base.arrays import Floats, Mask, Pixels, Points
+from toonfit.base.morphology import fill_holes
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import EdgeTracer, EncodedCrop
 from toonfit.features.maps import CELL
@@ -72,6 +73,13 @@ def steps_for(scene: Scene, sizes: Sequence[tuple[float, float]]) -> list[float]
         steps.insert(0, step)
         step *= LEVEL_RATIO
     return steps
+
+
+def plain_background(pixels: Pixels) -> Mask:
+    """Mark a view's blank cells that join its frame. The network fills those with what it saw elsewhere."""
+    square = np.ones((CELL, CELL), np.uint8)
+    contrast = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, square)[CELL // 2 :: CELL, CELL // 2 :: CELL]
+    return ~fill_holes(np.asarray(contrast).max(axis=2) > BLANK)
 
 
 def tiles_of(scene: Scene, tracer: EdgeTracer, steps: Sequence[float] = ()) -> Iterator[SearchTile]:

@@ -1,7 +1,9 @@
 """Finding every instance of some models in a photo: propose, score, suppress, and place the landmarks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -11,16 +13,17 @@ from toonfit.base.geometry import compose, rings_of, transform
 from toonfit.base.mapping import spread
 from toonfit.base.polygons import AreaIndex
 from toonfit.inference.candidate import Candidate, examine, examine_coarsely, score_of
-from toonfit.inference.detection import INSIDE, WHOLE, ScoredOutline, outline_of, suppress
+from toonfit.inference.detection import INSIDE, WHOLE, ScoredOutline, clump_of, outline_of, suppress
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Finding, Instance
 from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.pyramid import steps_for, tiles_of
 from toonfit.inference.scene import Scene
 from toonfit.inference.segment import SURE, Segment, segment_of
 from toonfit.inference.segmenting import PEAK, propose_segments, responses_of, smoothed
+from toonfit.inference.splitting import halves_of
 from toonfit.landmarks.appearance.exemplars import kind_logit
 from toonfit.landmarks.appearance.templates import PARTS
-from toonfit.landmarks.model import Model
+from toonfit.landmarks.model import Exemplars, Model
 
 MISSES = 2  # proposals that come to nothing before the MRF stops proposing
 MOST_PROPOSALS = 60  # more objects than this are too small to tell apart in the overview
@@ -137,27 +140,45 @@ def _if_whole(logit: float, wholeness: float) -> float:
     return min(logit, (wholeness - WHOLE) / WHOLE_SPREAD)
 
 
-def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[ScoredOutline]) -> Iterator[ScoredOutline]:
-    """Let the tracer propose what the MRF has not surely found. Where it is unsure, the MRF proposes in its patch."""
+def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[ScoredOutline]) -> list[ScoredOutline]:
+    """Let the tracer propose what the MRF has not surely found, and then split what may be two objects."""
     able = {index: own for index, one in enumerate(models) if (own := one.exemplars) and _segments_too(scene, one)}
     if not (able and scene.tracer):
-        return
+        return []
     sure = [one for one in registered if one.logit >= 0]
     known = [one.region for one in sure if one.expected_iou >= SURE]
-    outlined = AreaIndex([one.region for one in sure if one.expected_iou >= SECOND_OPINION])  # by the MRF
-    tiles = tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()]))
+    whole = next(tiles := tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()])))
+    segments = propose_segments(
+        scene, chain([whole], tiles), np.vstack([own.detectors for own in able.values()]), known
+    )
+    judge = partial(_judged, models=models, exemplars=able)
+    found = list(_with_second_opinions(scene, models, filter(None, spread(judge, list(segments))), sure))
+    for one in suppress([*sure, *(one for one in found if one.logit >= 0)]):
+        if one.expected_iou < SURE and not one.tiled:
+            halves = halves_of(scene, whole.encoded(np.zeros(2)), one.outline, one.expected_iou)
+            found += clump_of(one, [half for half, _ in filter(None, map(judge, halves))])
+    return found
 
-    def judged(segment: Segment) -> tuple[ScoredOutline, bool] | None:
-        logit, index = max((kind_logit(own, segment.embedding), index) for index, own in able.items())
-        if logit < DOUBTFUL_LOGIT:
-            return None
-        found = examine_coarsely(segment.patch, models[index], segment.mask)
-        expected = segment.quality * float(np.interp(found.quality, *MISFIT))
-        whole, tiled = _if_whole(logit, expected), segment.tiled
-        return ScoredOutline(index, whole, segment.outline, expected, segment.patch, found, segment, tiled), logit >= 0
 
-    segments = list(propose_segments(scene, tiles, np.vstack([own.detectors for own in able.values()]), known))
-    for one, of_class in filter(None, spread(judged, segments)):
+def _judged(
+    segment: Segment, models: Sequence[Model], exemplars: Mapping[int, Exemplars]
+) -> tuple[ScoredOutline, bool] | None:
+    """Score a segment for its likeliest model, and say whether it looks like that class. None if it is like none."""
+    logit, index = max((kind_logit(own, segment.embedding), index) for index, own in exemplars.items())
+    if logit < DOUBTFUL_LOGIT:
+        return None
+    found = examine_coarsely(segment.patch, models[index], segment.mask)
+    expected = segment.quality * float(np.interp(found.quality, *MISFIT))
+    whole, tiled = _if_whole(logit, expected), segment.tiled
+    return ScoredOutline(index, whole, segment.outline, expected, segment.patch, found, segment, tiled), logit >= 0
+
+
+def _with_second_opinions(
+    scene: Scene, models: Sequence[Model], judged: Iterable[tuple[ScoredOutline, bool]], sure: Sequence[ScoredOutline]
+) -> Iterator[ScoredOutline]:
+    """Where the tracer is unsure of an object that the MRF has not outlined well, let the MRF propose in its patch."""
+    outlined = AreaIndex([one.region for one in sure if one.expected_iou >= SECOND_OPINION])
+    for one, of_class in judged:
         yield one
         wider = one.segment.wider if one.segment and of_class and one.expected_iou < SECOND_OPINION else None
         if wider and outlined.shared(one.region)[2].max(initial=0) <= INSIDE * one.region.area:

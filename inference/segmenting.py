@@ -16,7 +16,7 @@ from toonfit.base.morphology import pieces
 from toonfit.base.polygons import Area, AreaIndex
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import EncodedCrop
-from toonfit.inference.pyramid import SMALLEST_CELLS, SearchTile
+from toonfit.inference.pyramid import SMALLEST_CELLS, SearchTile, plain_background
 from toonfit.inference.scene import Scene
 from toonfit.inference.segment import Segment, patch_around, segment_of
 
@@ -74,6 +74,8 @@ def _segments_in(
     responses, found, segments = responses_of(tile.cells, detectors), known.copy(), list[tuple[Segment, bool]]()
     peaks, rim = smoothed(responses), RIM * tile.step
     free, misses = (peaks > peak) & ~found.cover(tile.centres, rim if tile.level else KNOWN_RIM * tile.step), 0
+    if free.any() and not tile.level:
+        free &= ~plain_background(scene.overview().pixels)
     smallest = tile.has_finer * SMALLEST_CELLS * tile.step * float(np.mean(scene.original.scale))
     for _ in range(MOST_PROMPTS):
         if not free.any() or misses == MOST_MISSES or len(segments) == most:
@@ -108,7 +110,7 @@ def _segment_at(scene: Scene, tile: SearchTile, cell: tuple[int, ...], responses
     logits = answers[best]
     if tile.level:  # it is not traced again, and a box sharpens it
         logits = encoded.segment(box=encoded.box_of(logits > 0), inside=point[None])[0][0]
-    if not (outline := [ring / tile.scale for ring in _outline(encoded, logits, tile.image)]):
+    if not (outline := [ring / tile.scale for ring in outline_in(encoded, logits, tile.image)]):
         return None
     quality, extent = float(predicted[best]), np.vstack([tile.centres[joined], *outline])
     return replace(
@@ -145,7 +147,7 @@ def _runs_off(mask: Mask, crop: Crop, image: Pixels) -> bool:
     return bool((inner & [mask[:, 0].any(), mask[0].any(), mask[:, -1].any(), mask[-1].any()]).any())
 
 
-def _outline(encoded: EncodedCrop, logits: Floats, image: Pixels) -> list[Points]:
+def outline_in(encoded: EncodedCrop, logits: Floats, image: Pixels) -> list[Points]:
     """Trace a mask's pieces and holes, but for specks, in the pixels of the image."""
     x, y, width, height = cv2.boundingRect((logits > 0).astype(np.uint8))
     start = np.maximum([x - 1, y - 1], 0)

@@ -15,7 +15,6 @@ BINS = 16  # for each channel
 DISTINCT = 8.0  # times commoner that a part's colour must be on the object than round it
 THIN = 1.25  # cells of the mask that missed it: half the width of the widest part
 SHORTEST = 0.08  # of the root of the object's area: a shorter part is a ragged edge or a shadow
-CONFUSION_PIXELS = 256 * 256  # about the resolution of a registered mask
 BLUR = 2  # pixels round the outline whose colours are mixed
 
 
@@ -32,7 +31,7 @@ def with_thin_parts(image: Pixels, outline: Sequence[Points], cell: float) -> tu
     near = away <= BLUR
     if near.all() or not mask.any():
         return None
-    distinct = _colour_ratio(pixels, mask, ~near) > DISTINCT
+    distinct = colour_ratio(pixels, mask, ~near) > DISTINCT
     count, labels = cv2.connectedComponents((distinct & ~near).astype(np.uint8))
     numbers = np.asarray(labels, np.int32)
 
@@ -50,18 +49,7 @@ def with_thin_parts(image: Pixels, outline: Sequence[Points], cell: float) -> tu
     return crop, signed_distance(mask | parts | (grow(parts, BLUR + 2) & near & distinct))
 
 
-def colour_confusion(image: Pixels, crop: Crop, outline: Sequence[Points]) -> float:
-    """The error of telling by colour alone the pixels just inside an outline from those just outside, up to 0.5."""
-    shape = crop.grid(CONFUSION_PIXELS)
-    distance = signed_distance(crop.fill(outline, shape))
-    inside, outside = ((side * distance > BLUR) & (side * distance < 4 * BLUR) for side in (1, -1))
-    if not (inside.any() and outside.any()):
-        return 0.5
-    own = _colour_ratio(crop.cut(image, shape), inside, outside) > 1
-    return float((~own[inside]).mean() + own[outside].mean()) / 2
-
-
-def _colour_ratio(pixels: Pixels, inside: Mask, outside: Mask) -> Floats:
+def colour_ratio(pixels: Pixels, inside: Mask, outside: Mask) -> Floats:
     """Divide each pixel's colour's share inside by its share outside."""
     red, green, blue = np.moveaxis(pixels // (256 // BINS), 2, 0).astype(np.int32)
     bins = (red * BINS + green) * BINS + blue
