@@ -10,6 +10,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.keypoints.cascade import DEPTH, SMOOTHING
+from toonfit.landmarks.keypoints.context import depth_with_context
 from toonfit.landmarks.keypoints.model import KeypointModel
 from toonfit.landmarks.model import MAX_LANDMARKS, Example, Exemplars, Model
 from toonfit.store.archive import Archive
@@ -158,7 +159,7 @@ def _fits(keypoints: KeypointModel, landmarks: int, depth: int) -> bool:
         and (springs.mean.shape, springs.offsets.shape) == ((count, 2), (count, count, 2))
         and springs.variances.shape == (count, count)
         and min(springs.variances.min(), springs.spread.min()) > 0
-        and keypoints.templates.shape == (depth, count)
+        and keypoints.templates.shape == (depth_with_context(depth - 1) + 1, count)
         and keypoints.cascade.shape == (len(SMOOTHING) * keypoints.aligned, count, DEPTH, 2)
     )
 

@@ -21,7 +21,7 @@ class KeypointModel:
     partners: Ints  # each point's left or right twin among them, or itself
     aligned: bool  # whether its frame follows the points, or else is the upright box of the outline
     springs: Springs
-    templates: Floats  # (depth + 1, n), as in `Templates`
+    templates: Floats  # (depth + 1, n), as in `Templates`, over features `with_context`
     cascade: Floats  # (stages, n, depth, 2), with no stages where the frame is not aligned
     signed: bool  # whether the cascade's gradients tell light-to-dark from dark-to-light
     trust: Floats  # (n,): the share of the cascade's step that is taken
