@@ -1,5 +1,6 @@
 """Phase II: relearning shape and appearance from the photos that the model fits best."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -8,7 +9,9 @@ from types import MappingProxyType
 import numpy as np
 
 from toonfit.base.mapping import MapFn
+from toonfit.base.polygons import AreaIndex, area_of
 from toonfit.features.maps import Extractor
+from toonfit.inference.detection import outline_of
 from toonfit.inference.instance import DEFAULT_MIN_SCORE
 from toonfit.inference.scene import Scene
 from toonfit.landmarks.model import Example, Model
@@ -83,8 +86,20 @@ def retrain(
         ]
         if showing:
             showing.sort(key=lambda one: (not one.verified, -one.found.fit))
+            showing = _distinct(showing)
             model = relearner.learn(showing[: plan.photos], [one.found.embedding for one in showing])
     return model
+
+
+def _distinct(photos: Sequence[Chosen]) -> list[Chosen]:
+    """Keep the first registration of each object. Two of its parts may both have led to it."""
+    taken, kept = defaultdict[str, AreaIndex](AreaIndex), []
+    for one in photos:
+        region = area_of(outline_of(one.scene, one.found))
+        if one.verified or not taken[one.scene.name].repeats(region):
+            taken[one.scene.name].add(region)
+            kept.append(one)
+    return kept
 
 
 def refit(

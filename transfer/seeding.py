@@ -5,7 +5,7 @@ likeliest of which are then named.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,12 @@ from toonfit.base.arrays import Floats
 from toonfit.base.geometry import unit
 from toonfit.base.mapping import MapFn
 from toonfit.features.edge_tracer import EdgeTracer
+from toonfit.inference.detection import outline_of
+from toonfit.inference.proposal import response_maps
 from toonfit.inference.pyramid import FINEST_STEP, LEVEL_RATIO, SearchTile, overview_step, tiles_of
 from toonfit.inference.scene import Scene
+from toonfit.inference.search import best_candidate
+from toonfit.inference.segment import segment_of
 from toonfit.inference.segmenting import propose_segments
 from toonfit.landmarks.model import Model
 from toonfit.transfer.labelling import labels_by_nouns
@@ -45,6 +49,8 @@ class Seeder:
         for scenes, most in ((pool[:FIRST_PHOTOS], ASKED), (pool[FIRST_PHOTOS:], MOST_ASKED)):
             self._ask(wanting, seeds, self._glimpses(wanting, scenes, 0), most)
             wanting = [index for index in wanting if len(seeds[index]) < SEEDS]
+        for index in wanting:
+            self._ask([index], seeds, self._best_matches(self.models[index], pool), SEEDS)
         wanting = [index for index, own in enumerate(seeds) if not own or _cells_across(own) < TOO_SMALL]
         probed = list(dict.fromkeys([*(one.scene for index in wanting for one in seeds[index]), *pool]))[:PROBED_PHOTOS]
         level = 1
@@ -56,6 +62,20 @@ class Seeder:
                 wanting.remove(index)
             level += 1
         return seeds
+
+    def _best_matches(self, model: Model, pool: Sequence[Scene]) -> list[Sighting]:
+        """The MRF's objects in the likeliest photos. Of a large and intricate one, the tracer may offer only parts."""
+
+        def match(scene: Scene) -> Sighting | None:
+            if not (found := best_candidate(scene, model)).score:
+                return None
+            segment, view = segment_of(scene, outline_of(scene, found)), scene.overview()
+            cover = view.window.share(found.mask_in(scene), 1)
+            cells = np.tensordot(cover / (cover.sum() + 1e-9), view.features.semantic, 2)
+            return replace(Sighting.of(scene, replace(segment, quality=found.quality, cells=cells)), registered=True)
+
+        likeliest = sorted(pool, key=lambda scene: -response_maps(scene.overview(), model).peak)
+        return list(filter(None, self.map_fn(match, likeliest[:SEEDS])))
 
     def _glimpses(self, wanting: Sequence[int], scenes: Sequence[Scene], level: int) -> list[Sighting]:
         """Segment what looks most like the drawings, in each scene's overview or likeliest tiles of a finer level."""

@@ -25,6 +25,7 @@ class Sighting:
     embedding: Floats
     cells_across: float  # its size, in cells of the scene's overview
     nouns: Floats = field(default_factory=lambda: np.zeros(0))  # their probabilities, once it has been named
+    registered: bool = False  # the MRF outlined it, and the tracer may never do so
 
     @classmethod
     def of(cls, scene: Scene, segment: Segment) -> "Sighting":

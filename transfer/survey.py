@@ -116,6 +116,7 @@ class _Surveyor:
         seeder = Seeder([one.model for one in classes], profiles, self._tracer, self._namer, self._map_fn)
         for one, seeds in zip(classes, seeder.find(self._pool), strict=True):
             one.seeds = seeds
+            self._sightings += [own for own in seeds if own.registered]
             if seeds:
                 self._fit(one, seeds)
                 one.sizes = size_range([own.segment for own in seeds]) if seeds[0].segment.tiled else (0.0, 0.0)
@@ -148,7 +149,7 @@ class _Surveyor:
         self._sightings += new
         if any(one.profile is not None for one in classes):
             self._namer.name(new)
-        for one in classes if new else ():
+        for one in classes if self._sightings else ():
             one.labels = self._labels(one)
             if objects := self._objects(one):
                 self._fit(one, [*one.seeds, *objects])

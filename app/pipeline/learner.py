@@ -15,7 +15,6 @@ from toonfit.features.extractors import open_extractor
 from toonfit.features.maps import Extractor, FeatureKind
 from toonfit.features.memoized import memoized
 from toonfit.features.output_cache import output_cache
-from toonfit.io.arguments import path_argument
 from toonfit.io.inputs import Named
 from toonfit.io.paths import StrPath
 from toonfit.landmarks.build import build_model
@@ -157,7 +156,7 @@ class Learner:
             return self._from_stored_examples(replace(model, examples=examples))
         if tried or not (kept or other_negatives):
             text = (
-                f"None of the {tried} photos tried shows {model.label} clearly, so they left its model unchanged. "
+                f"None of the {tried} photos tried shows {model.label} clearly, so its shape and templates stay as they were. "
                 "If some do, confirm a few of them in review, or name them with --accepted."
             )
             self.resources.notify(Note(text))
@@ -178,7 +177,7 @@ def extractor_for(kind: FeatureKind, weights: StrPath | None) -> Extractor:
     """Open a memoized extractor, since phase II looks at the drawings again."""
     if kind not in ("deep", "classic"):
         raise ToonfitError(f"features must be deep or classic, not {kind!r}.")
-    return memoized(open_extractor(kind, None if weights is None else path_argument(weights, "weights")))
+    return memoized(open_extractor(kind, Resources(weights).weights_folder))
 
 
 def _ids(negatives: Iterable[NegativeExample]) -> set[tuple[str, bytes]]:

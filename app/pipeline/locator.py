@@ -14,7 +14,7 @@ from toonfit.base.errors import ToonfitError
 from toonfit.features.extractors import open_extractor
 from toonfit.features.maps import Extractor
 from toonfit.inference.scene import SCENE_SIDE
-from toonfit.io.arguments import path_argument, real_number, whole_number
+from toonfit.io.arguments import real_number, whole_number
 from toonfit.io.identity import Identity, identify
 from toonfit.io.images import Picture, Source, UnreadableError, read_photo
 from toonfit.io.paths import StrPath, as_text, path_of
@@ -68,7 +68,7 @@ class Locator:
             raise ToonfitError(f"{count} models are named {label}. Rename one: toonfit learn --from MODEL --name NAME.")
         if len({model.features.kind for model in loaded}) > 1:
             raise ToonfitError("Deep and classic models cannot share a run. Localize with each kind apart.")
-        return cls(loaded, settings, None if weights is None else path_argument(weights, "weights"))
+        return cls(loaded, settings, Resources(weights).weights_folder)
 
     def extractor(self) -> Extractor:
         """Open the models' feature extractor, once in each process."""
