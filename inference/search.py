@@ -100,6 +100,8 @@ def _registered(
     own = model.exemplars if _segments_too(scene, model) else None
     patience, most = (1, 1 if own.sizes[0] else MOST_PROPOSALS) if own else (MISSES, MOST_PROPOSALS)
     for _ in range(most):
+        if count and remaining.responses.max(axis=(0, 1)).mean() < LEFTOVER_FIT * model.presence.fit:
+            return  # no registration could score more
         proposal = remaining.propose()
         remaining = remaining.within(~proposal.cover)
         if not forced and proposal.score < threshold:
