@@ -13,6 +13,7 @@ from toonfit.inference.edges import trace_edges
 from toonfit.inference.instance import Instance
 from toonfit.inference.keypoints import place_keypoints
 from toonfit.inference.scene import Scene
+from toonfit.inference.shadows import is_light, without_shadows
 from toonfit.inference.snapping import snap, snap_to_nearest
 from toonfit.landmarks.appearance.templates import PARTS, respond
 from toonfit.landmarks.model import Model
@@ -36,6 +37,11 @@ def finish(
     traced = [
         replace(one, outline=tuple(next(outlines))) if own else one for one, own in zip(instances, anew, strict=True)
     ]
+    for index, model in enumerate(models):
+        small = [at for at, one in enumerate(traced) if one.model == index and one.traced]
+        if len(small) > 1 and is_light(model):
+            for at, outline in zip(small, without_shadows(image, [traced[at].outline for at in small]), strict=True):
+                traced[at] = replace(traced[at], outline=tuple(outline))
 
     def placed(instance: Instance) -> Instance:
         model = models[instance.model]

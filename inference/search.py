@@ -18,7 +18,7 @@ from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Findin
 from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.pyramid import steps_for, tiles_of
 from toonfit.inference.scene import Scene
-from toonfit.inference.segment import SURE, Segment, segment_of
+from toonfit.inference.segment import SURE, Segment, flattened, segment_of
 from toonfit.inference.segmenting import PEAK, propose_segments, responses_of, smoothed
 from toonfit.inference.splitting import halves_of
 from toonfit.landmarks.appearance.exemplars import kind_logit
@@ -36,6 +36,7 @@ WHOLE_SPREAD = 0.08  # the fit or IoU that adds 1 to the logit
 QUALITY_TO_IOU = 0.1  # added to a registration's quality, it is about the IoU to expect of its outline
 MISFIT = ((0, 0.65), (0.5, 1))  # from that quality to a factor on the tracer's predicted IoU: it knows no shapes
 SECOND_OPINION = 0.7  # the expected IoU of a segment under which the MRF outlines the object too
+BEYOND_DOUBT = 6.0  # a logit from the close-up that spares the pass over a patch, from which exemplars are embedded
 CLOSE_UP_SIZE = 64  # pixels: a smaller object shows no more in a close-up than in its patch
 DOUBTFUL_LOGIT = float(np.log(DOUBTFUL_SCORE / (1 - DOUBTFUL_SCORE)))
 
@@ -130,9 +131,9 @@ def _detection(
     if not found.score:
         return None
     outline, logit = outline_of(within, found), found.logit
-    if model.exemplars:
+    if model.exemplars and (logit := kind_logit(model.exemplars, flattened(found.embedding), logit)) < BEYOND_DOUBT:
         own = outline if within is scene else [transform(found.to_image, ring) for ring in rings_of(found.mask)]
-        logit = kind_logit(model.exemplars, segment_of(within, own).embedding, logit)
+        logit = kind_logit(model.exemplars, segment_of(within, own).embedding, found.logit)
     if not first:
         logit = _if_whole(logit, found.fit / model.presence.fit)
     return ScoredOutline(index, logit, outline, found.quality + QUALITY_TO_IOU, within, found)
@@ -178,15 +179,15 @@ def _judged(
 def _with_second_opinions(
     scene: Scene, models: Sequence[Model], judged: Iterable[tuple[ScoredOutline, bool]], sure: Sequence[ScoredOutline]
 ) -> Iterator[ScoredOutline]:
-    """Where the tracer is unsure of an object that the MRF has not outlined well, let the MRF propose in its patch."""
-    outlined = AreaIndex([one.region for one in sure if one.expected_iou >= SECOND_OPINION])
+    """Where the tracer is unsure of an object that the MRF has not outlined, let the MRF propose in its patch."""
+    outlined = AreaIndex([one.region for one in sure])
     for one, of_class in judged:
         yield one
         wider = one.segment.wider if one.segment and of_class and one.expected_iou < SECOND_OPINION else None
         if wider and outlined.shared(one.region)[2].max(initial=0) <= INSIDE * one.region.area:
             found = best_candidate(wider, models[one.model])
             if detection := _detection(scene, wider, one.model, models[one.model], found):
-                if detection.logit >= 0 and detection.expected_iou >= SECOND_OPINION:
+                if detection.logit >= 0:
                     outlined.add(detection.region)
                 yield replace(detection, tiled=one.tiled)
 

@@ -45,8 +45,12 @@ class Segment:
     @cached_property
     def embedding(self) -> Floats:
         """A unit vector that says what kind of object it is."""
-        view = self.patch.overview()
-        return np.ravel(embed(view, self.mask) * np.sqrt(EMBEDDING_SHARES)).astype(np.float32)
+        return flattened(embed(self.patch.overview(), self.mask))
+
+
+def flattened(embedding: Floats) -> Floats:
+    """Join the two rows that `embed` gives into one unit vector."""
+    return np.ravel(embedding * np.sqrt(EMBEDDING_SHARES)).astype(np.float32)
 
 
 def segment_of(scene: Scene, outline: Sequence[Points], source: Pixels | None = None) -> Segment:

@@ -30,6 +30,7 @@ RIM = 0.5  # cells round an outline that its features spill into
 KNOWN_RIM = 1.0  # and round a known one, which is rougher. A prompt there would cost a pass of the tracer
 SPECK = 0.05  # of a mask's largest piece
 OUTLINE_ZOOM = 4  # a mask's logits are interpolated so much finer before they are traced
+NO_OBJECT = 0.1  # the predicted IoU of a gap between objects, or of a shadow, is less
 RECALL_POWER = 0.6  # under 1, since the cells that join a point may be of several objects
 
 
@@ -137,7 +138,7 @@ def _merits(answers: Floats, predicted: Floats, on: Mask, like: Mask, joined: Ma
     purity = (on & like).sum(axis=(1, 2)) / np.maximum(on.sum(axis=(1, 2)), 1)
     recall = (on & joined).sum(axis=(1, 2)) / max(joined.sum(), 1)
     stability = (answers > 1).sum(axis=(1, 2)) / np.maximum((answers > -1).sum(axis=(1, 2)), 1)
-    merits: Floats = predicted * stability * purity * recall**RECALL_POWER * (purity > 0.5)
+    merits: Floats = predicted * stability * purity * recall**RECALL_POWER * (purity > 0.5) * (predicted > NO_OBJECT)
     return merits
 
 
