@@ -40,7 +40,7 @@ def pieces(mask: Mask) -> tuple[Ints, Ints]:
 
 def fill_holes(mask: Mask) -> Mask:
     """Add the background regions that do not reach the image's border."""
-    flooded = np.pad(mask, 1).astype(np.uint8)
+    flooded = np.pad(mask, 1).astype(np.uint8, order="C")
     cv2.floodFill(flooded, None, (0, 0), (2,))
     filled: Mask = flooded[1:-1, 1:-1] != 2
     return filled

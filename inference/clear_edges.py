@@ -15,6 +15,7 @@ from toonfit.landmarks.settings import DEEP
 JUDGED_PIXELS = 256 * 256  # about the resolution of a registered mask
 CONFUSED = 0.02  # of the pixels beside the edge. Specimens have a tenth of that, and animals in a scene several times
 CUT_PIXELS = 900 * 900
+LIGHTNESS = 0.15  # its weight against hue: low, so that a shadow goes with the background
 REACH = 3.3  # cells of the tracer's mask over which its say fades, so that the cut can leave out a shadow
 
 
@@ -34,4 +35,4 @@ def cut_finer(image: Pixels, crop: Crop, logits: Floats) -> Floats:
     shape = crop.grid(CUT_PIXELS)
     distance = signed_distance(cv2.resize(logits, shape[::-1], interpolation=cv2.INTER_CUBIC) > 0)
     prior = np.clip(distance * len(logits) / (REACH * shape[0]), -2, 2)
-    return signed_distance(to_pixels(crop.cut(image, shape), prior, np.ones(shape, bool), DEEP))
+    return signed_distance(to_pixels(crop.cut(image, shape), prior, np.ones(shape, bool), DEEP, LIGHTNESS))

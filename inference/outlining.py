@@ -55,13 +55,13 @@ def foreground_logits(model: Model, view: View, responses: Floats, foreground: F
     return np.asarray((foreground + in_parts(regressed) + prior) / 2, np.float32)
 
 
-def to_pixels(pixels: Pixels, logits: Floats, allowed: Mask, settings: MethodSettings) -> Mask:
+def to_pixels(pixels: Pixels, logits: Floats, allowed: Mask, settings: MethodSettings, lightness: float = LIGHTNESS) -> Mask:
     """Segment the pixels by a graph cut: coarse logits and local colours as unary terms, contrast as pairwise."""
     if not allowed.any() or cv2.meanStdDev(pixels, mask=allowed.astype(np.uint8))[1].max() < BLANK:
         return np.zeros_like(allowed)
     coarse = cv2.resize(settings.logit_scale * logits, pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     planes = np.array(cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)), np.float32)
-    planes[0] *= LIGHTNESS
+    planes[0] *= lightness
     pixel_logits = np.asarray(coarse, np.float32)
     for _ in range(COLOUR_ROUNDS):
         pixel_logits = np.asarray(
