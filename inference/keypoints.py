@@ -12,8 +12,8 @@ from toonfit.features.maps import Extractor
 from toonfit.features.views import View, extract_view
 from toonfit.inference.propagation import Field, propagate
 from toonfit.inference.registration import CANDIDATES
+from toonfit.landmarks.appearance.context import with_context
 from toonfit.landmarks.keypoints.cascade import LENGTH, aligned_window, descend, gradient_channels
-from toonfit.landmarks.keypoints.context import with_context
 from toonfit.landmarks.keypoints.frames import pose_by_box, window_on
 from toonfit.landmarks.keypoints.model import KeypointModel, Springs
 from toonfit.landmarks.shape.pose import Pose, fit_pose, squared_distances
@@ -104,7 +104,7 @@ def _as_confidence(responses: Floats) -> Floats:
 
 
 def _respond(view: View, model: KeypointModel) -> Floats:
-    cells = with_context(view).features.cells
+    cells = with_context(view.features.cells)
     responses: Floats = (cells @ model.templates[:-1] + model.templates[-1]) * view.seen[..., None]
     return responses
 

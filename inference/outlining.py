@@ -55,7 +55,9 @@ def foreground_logits(model: Model, view: View, responses: Floats, foreground: F
     return np.asarray((foreground + in_parts(regressed) + prior) / 2, np.float32)
 
 
-def to_pixels(pixels: Pixels, logits: Floats, allowed: Mask, settings: MethodSettings, lightness: float = LIGHTNESS) -> Mask:
+def to_pixels(
+    pixels: Pixels, logits: Floats, allowed: Mask, settings: MethodSettings, lightness: float = LIGHTNESS
+) -> Mask:
     """Segment the pixels by a graph cut: coarse logits and local colours as unary terms, contrast as pairwise."""
     if not allowed.any() or cv2.meanStdDev(pixels, mask=allowed.astype(np.uint8))[1].max() < BLANK:
         return np.zeros_like(allowed)

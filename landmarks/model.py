@@ -69,7 +69,7 @@ class Shape:
 class Templates:
     """Linear maps from a cell's features. The last row of each is its constant term."""
 
-    landmarks: Floats  # (depth + 1, n): 1 on a landmark, 0 far from it
+    landmarks: Floats  # (depth + 1, n): 1 on a landmark, 0 far from it. Deeper where they take context too
     foreground: Floats  # (depth + 1, parts): for each part of the cell, 1 on the object and -1 off it
 
 

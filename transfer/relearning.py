@@ -111,7 +111,7 @@ class Relearner:
         start, views = self._start, close_ups[:MOST_VIEWS]
         if not self._templates or start.knows_photos:
             return start
-        photos = self._as_background(views).with_weight(WHITENING_WEIGHT)
+        photos = self._as_background(views, context=True).with_weight(WHITENING_WEIGHT)
         return replace(start, fine=replace(start.fine, landmarks=self._solve(self._statistics.fine + photos).landmarks))
 
     def learn(self, photos: Sequence[Chosen], embeddings: Sequence[Floats]) -> Model:
@@ -150,9 +150,10 @@ class Relearner:
         """After a survey the exemplars carry a person's word. With more weight, a hidden object bends the shape."""
         return VERIFIED_WEIGHT if verified and not self._start.is_surveyed else 1.0
 
-    def _as_background(self, views: Sequence[View]) -> NormalEquations:
+    def _as_background(self, views: Sequence[View], context: bool = False) -> NormalEquations:
         """The normal equations of views in which every cell is background."""
-        return normal_equations(views, [background_targets(view, len(self._start.names)) for view in views])
+        targets = [background_targets(view, len(self._start.names)) for view in views]
+        return normal_equations(views, targets, context=context)
 
     def _merged(self, old: Templates, new: Templates) -> Templates:
         """Take from the new templates only those that are to be relearned."""

@@ -156,7 +156,7 @@ class Learner:
             return self._from_stored_examples(replace(model, examples=examples))
         if tried or not (kept or other_negatives):
             text = (
-                f"None of the {tried} photos tried shows {model.label} clearly, so its shape and templates stay as they were. "
+                f"None of the {tried} photos tried shows {model.label} clearly, so none was learned from. "
                 "If some do, confirm a few of them in review, or name them with --accepted."
             )
             self.resources.notify(Note(text))

@@ -8,9 +8,9 @@ import numpy as np
 
 from toonfit.base.errors import ToonfitError
 from toonfit.io.paths import StrPath
+from toonfit.landmarks.appearance.context import depth_with_context
 from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.keypoints.cascade import DEPTH, SMOOTHING
-from toonfit.landmarks.keypoints.context import depth_with_context
 from toonfit.landmarks.keypoints.model import KeypointModel
 from toonfit.landmarks.model import MAX_LANDMARKS, Example, Exemplars, Model
 from toonfit.store.archive import Archive
@@ -119,7 +119,8 @@ def _check(model: Model) -> None:
         "a variance for each edge": shape.edge_variance.shape == shape.edges.shape[:1]
         and (shape.edge_variance >= 0).all(),
         "templates of each landmark": all(
-            one.landmarks.shape == (depth, count) and one.foreground.shape == (depth, PARTS**2)
+            one.landmarks.shape in ((depth, count), (depth_with_context(depth - 1) + 1, count))
+            and one.foreground.shape == (depth, PARTS**2)
             for one in (model.coarse, model.fine)
         ),
         "prototypes": presence.prototypes.shape == (2, presence.coarse_prototype.size)

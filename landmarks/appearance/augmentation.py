@@ -12,6 +12,7 @@ from toonfit.base.mapping import MapFn
 from toonfit.features.maps import CELL, Extractor
 from toonfit.features.views import View, Window, extract_view, frame
 from toonfit.landmarks.appearance.background import on_background, pink_noise
+from toonfit.landmarks.appearance.context import with_context
 from toonfit.landmarks.figure import Figure, sketchiness
 from toonfit.landmarks.settings import MethodSettings
 
@@ -85,12 +86,12 @@ def positional_covariance(extractor: Extractor, settings: MethodSettings, map_fn
     template would learn the position instead of the part. With no noise views it is zero.
     """
     if not settings.noise_views:
-        return np.zeros((), np.float32)
+        return np.zeros((1, 1), np.float32)
     rng, (rows, columns) = np.random.default_rng(0), NOISE_GRID
     noise = [pink_noise(rows * CELL, columns * CELL, rng) for _ in range(settings.noise_views)]
     pictures = [np.clip(picture, 0, 255).astype(np.uint8) for picture in noise]
     cells = np.mean([features.cells for features in map_fn(extractor, pictures)], axis=0)
-    return np.cov(cells.reshape(rows * columns, -1).T, dtype=np.float32)
+    return np.cov(with_context(cells).reshape(rows * columns, -1).T, dtype=np.float32)
 
 
 def _rotated_windows(points: Points, shape: tuple[int, ...] | None, rng: np.random.Generator) -> list[Window]:

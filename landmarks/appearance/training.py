@@ -40,12 +40,11 @@ def training_statistics(samples: Sequence[TrainingSample], flip_order: Ints, map
         flipped = view.window.mirrored
         return targets_of(view, sample.mask, sample.landmarks[flip_order] if flipped else sample.landmarks)
 
-    def equations(pairs: Sequence[tuple[TrainingSample, View]]) -> NormalEquations:
+    def equations(fine: bool) -> NormalEquations:
+        pairs = [(sample, view) for sample in samples for view in (sample.views.fine if fine else sample.views.coarse)]
         views, weights = [view for _, view in pairs], [sample.weight for sample, _ in pairs]
-        return normal_equations(views, [targets(*pair) for pair in pairs], weights).with_weight(1)
+        # Context has a direction, so it is of use only where the object is upright.
+        return normal_equations(views, [targets(*pair) for pair in pairs], weights, context=fine).with_weight(1)
 
-    fine_pairs = [(sample, view) for sample in samples for view in sample.views.fine]
-    fine, coarse = map_fn(
-        equations, [fine_pairs, [(sample, view) for sample in samples for view in sample.views.coarse]]
-    )
-    return TrainingStatistics((fine + coarse).with_weight(1), fine)
+    fine, coarse = map_fn(equations, [True, False])
+    return TrainingStatistics((fine.without_context() + coarse).with_weight(1), fine)

@@ -15,7 +15,6 @@ from toonfit.features.views import View, Window, extract_view
 from toonfit.landmarks.appearance.background import on_background
 from toonfit.landmarks.appearance.templates import NormalEquations, normal_equations, solve_heatmaps
 from toonfit.landmarks.keypoints.cascade import aligned_window, cascade_equations, gradient_channels
-from toonfit.landmarks.keypoints.context import with_context
 from toonfit.landmarks.keypoints.frames import KeypointSample, jitter, known, mean_of, own_reflection, window_on
 from toonfit.landmarks.keypoints.model import Springs
 from toonfit.landmarks.shape.pose import Pose, squared_distances
@@ -64,10 +63,10 @@ def sample_equations(
     extent = pose.undo(sample.outline) if mean is None else mean
     windows = [window_on(extent, to_image) for to_image in frames(views[0])]
     windows = [own.flipped() if mean is None and index % 2 else own for index, own in enumerate(windows)]
-    seen = [with_context(_view(sample, window, extractor, rng)) for window in windows]
+    seen = [_view(sample, window, extractor, rng) for window in windows]
     spots = [squared_distances(window.centres(), _points_in(window, sample, partners)) for window in windows]
     targets = [np.nan_to_num(np.exp(-squares / (2 * SPOT_CELLS**2))) for squares in spots]
-    templates = normal_equations(seen, targets).with_weight(sample.weight)
+    templates = normal_equations(seen, targets, context=True).with_weight(sample.weight)
     if mean is None:
         return KeypointEquations(templates, np.zeros(0, np.float32))
     aligned = (aligned_window(mean, to_image) for to_image in frames(views[1]))
