@@ -17,7 +17,7 @@ from toonfit.landmarks.appearance.presence import presence_from_drawings
 from toonfit.landmarks.appearance.templates import solve
 from toonfit.landmarks.appearance.training import training_sample, training_statistics
 from toonfit.landmarks.figure import Figure
-from toonfit.landmarks.keypoints.sides import side_partners
+from toonfit.landmarks.keypoints.sides import on_one_half, side_partners
 from toonfit.landmarks.model import Example, Freedom, Model
 from toonfit.landmarks.outliers import find_outliers
 from toonfit.landmarks.settings import DEFAULT_SETTINGS, MethodSettings
@@ -92,7 +92,7 @@ def build_model(
         layout=_layout_id(layout, like if inherited else None),
         named_order=tuple(name for name in wanted if name in compress(layout.names, layout.named)),
         has_border=2 * sum(figure.taken == "hull" for figure in kept) <= len(kept),
-        mirror_prior=_mirror_prior(examples),
+        mirror_prior=_mirror_prior(examples, layout.names),
         custom_settings=custom_settings,
     )
 
@@ -113,9 +113,10 @@ def _is_wanted(figure: Figure, points: Marks) -> bool:
     return figure.insisted or figure.taken in ("outline", "box") or bool(points.get(figure.name))
 
 
-def _mirror_prior(examples: Sequence[Example]) -> float:
-    """Landmarked photos show how the user's specimens lie. Drawings say nothing of that."""
-    sides = [one.mirrored for one in examples if not one.figure.drawn and len(one.marked) >= 3]
+def _mirror_prior(examples: Sequence[Example], names: Sequence[str]) -> float:
+    """Landmarked photos show how the user's specimens lie. A drawing does only if it is marked on one half."""
+    marked = [(one, one.landmarks[np.isin(names, one.marked)]) for one in examples if len(one.marked) >= 3]
+    sides = [one.mirrored for one, points in marked if not one.figure.drawn or on_one_half(one.figure.mask, points)]
     return 1 - MIRROR_COST * max(1 - 2 * float(np.mean(sides)), 0) if sides else 1.0
 
 

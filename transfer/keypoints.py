@@ -40,6 +40,7 @@ FOLDS = 5
 MOST_HELD_OUT = 40  # examples whose error is measured: more tell nothing new
 FEWEST_HELD_OUT = 3
 TRUST_PRIOR = 3  # examples' worth of belief that the cascade's whole step is right
+DRAWN_TRUST = 0.5  # the share of the step that is taken if lines taught it, which are not quite a photo's edges
 OUTLYING = 0.05  # of the length: an error that says nothing of the cascade, which cannot reach so far
 SELF_TRAINING_ROUNDS = 2
 GUESSES_WEIGHT = 1.0  # of all the model's own placements together, in marked examples
@@ -199,7 +200,7 @@ class _Trainer:
             templates=solve_templates(equations),
             cascade=solve_cascade(equations.cascade) if self._aligned else np.zeros((0, count, DEPTH, 2), np.float32),
             signed=self._signed,
-            trust=np.ones(count),
+            trust=np.full(count, 1.0 if self._signed else DRAWN_TRUST),
             errors=np.zeros((0, count)),
         )
 

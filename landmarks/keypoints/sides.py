@@ -1,14 +1,15 @@
-"""Pairing the names of left and right points, which change places in a mirror."""
+"""Left and right: the points that change places in a mirror, and those that are marked on one side only."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from toonfit.base.arrays import Ints, Mask
+from toonfit.base.arrays import Ints, Mask, Points
 
 # The word anywhere, as in leftear or eyeLeft, or its letter alone, as in L_eye. L1 is a landmark's number.
 _SIDE = re.compile(r"left|right|(?<![a-z0-9])[lr](?![a-z0-9])")
+MIDLINE = 0.06  # of an object's width: a point this near its middle is on the axis
 _OTHER = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
@@ -33,3 +34,10 @@ def side_partners(names: Sequence[str], on_contour: Mask) -> Ints:
     """Pair a model's landmarks by name. Those on the contour stay unpaired, since they must keep their order."""
     partners = mirror_partners(names)
     return np.where(on_contour | on_contour[partners], np.arange(len(names)), partners)
+
+
+def on_one_half(mask: Mask, points: Points) -> bool:
+    """Whether points lie along an object's upright midline and to one side of it, as on a bilateral specimen."""
+    columns = np.nonzero(mask)[1]
+    offsets = (points[:, 0] - columns.mean()) / (MIDLINE * (np.ptp(columns) + 1))
+    return bool((np.abs(offsets) <= 1).sum() >= 2 and (offsets > 1).any() != (offsets < -1).any())
