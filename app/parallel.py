@@ -75,7 +75,7 @@ def _shared_map(pool: ThreadPoolExecutor, count: int, function: Callable[[A], B]
             yield function(batch[0])
             continue
         parts = [(Future[B](), partial(_with_spare, Spare(), function, item)) for item in batch]
-        waiting = deque(parts)
+        waiting = deque[tuple[Future[B], Callable[[], B]]](parts)
         for _ in range(min(count, len(batch)) - 1):
             pool.submit(_work_off, waiting)
         _work_off(waiting)

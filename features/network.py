@@ -105,7 +105,12 @@ class Network:
         self, checkpoint: Checkpoint, weights: Path | None, build: Callable[..., Sequence[str]], **settings: object
     ) -> None:
         source = local_file(checkpoint, weights)
-        self._build = lambda graph: graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
+
+        def built() -> bytes:
+            graph = Graph()
+            return graph.serialize(build(graph, load_tensors(checkpoint, source), **settings))
+
+        self._built = built
         self._path = _cache_path(checkpoint, build, settings)
         self._sessions: dict[tuple[int, int], Any] = {}
         self._opening = threading.Lock()
@@ -133,7 +138,7 @@ class Network:
         try:
             return open_session(str(self._path), cores)
         except Exception:  # not built yet, or damaged; onnxruntime's errors have no narrower base class
-            content = self._build(Graph())
+            content = self._built()
         for pattern in ("*.onnx", "*.partial"):
             prune(self._path.parent, pattern)
         keep(self._path, content)

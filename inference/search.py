@@ -111,7 +111,7 @@ def _registered(
         detection = None
         if not count or proposal.hypotheses[0].score >= LEFTOVER_FIT * model.presence.fit:
             found = examine(scene, model, proposal, free)
-            detection = _detection(scene, scene, index, model, found, first=not count and most > 1)
+            detection = _detection(scene, scene, index, model, found, first=not count)
         yield detection.logit if detection else -np.inf, detection
         if detection and (forced or detection.logit >= 0):
             mask, count = detection.found.mask_in(scene), count + 1

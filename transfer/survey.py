@@ -16,7 +16,7 @@ from toonfit.inference.pyramid import SMALLEST_CELLS, steps_for, tiles_of
 from toonfit.inference.scene import Scene
 from toonfit.inference.segment import Segment
 from toonfit.inference.segmenting import propose_segments
-from toonfit.landmarks.appearance.exemplars import fit_detector, gram_of, plain_detector
+from toonfit.landmarks.appearance.exemplars import SAME_KIND, fit_detector, gram_of, plain_detector
 from toonfit.landmarks.model import Exemplars, Model
 from toonfit.transfer.exemplars import cells_of, example_segments, size_range
 from toonfit.transfer.labelling import labels_by_examples, labels_by_nouns, profile_of
@@ -159,6 +159,8 @@ class _Surveyor:
         if not (objects := self._objects(one)):
             return self._against(one.profile) if one.profile is not None and one.is_named else None
         labels, embeddings = self._without_parts(one), np.array([own.embedding for own in self._sightings])
+        if one.profile is not None and not one.is_named:  # an unfamiliar thing gets another noun in every photo
+            labels[(labels <= 0.5) & ((embeddings @ embeddings[labels > 0.5].T).max(axis=1) > SAME_KIND)] = np.nan
         positives, negatives = np.flatnonzero(labels > 0.5), np.flatnonzero(labels <= 0.5)
         positives = positives[:: int(np.ceil(len(positives) / MOST_EXEMPLARS))]
         hardest = np.argsort(-(embeddings[negatives] @ embeddings[positives].T).max(axis=1))[:MOST_EXEMPLARS]
