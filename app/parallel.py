@@ -21,6 +21,7 @@ from toonfit.base.mapping import MapFn, Spare, spare
 
 A = TypeVar("A")
 B = TypeVar("B")
+_Parts = deque[tuple[Future[B], Callable[[], B]]]
 
 LOOK_AHEAD = 4  # items under way for each worker: enough that one slow photo idles no core
 SHARED_BATCH = 16  # parts of one job at a time, for each worker: the last of a batch may leave cores idle
@@ -49,7 +50,7 @@ def workers(jobs: int | None = None) -> Iterator[MapFn]:
     def map_fn(function: Callable[[A], B], items: Iterable[A], /) -> Iterator[B]:
         first = list(islice(rest := iter(items), count))
         own = Spare(partial(_shared_map, pool, count), count if len(first) < count else 1)
-        futures = (pool.submit(_with_spare, own, function, item) for item in chain(first, rest))
+        futures = (pool.submit(_with_spare, own, partial(function, item)) for item in chain(first, rest))
         yield from (future.result() for future in ahead(futures, LOOK_AHEAD * count))
 
     with one_core_each:
@@ -59,10 +60,10 @@ def workers(jobs: int | None = None) -> Iterator[MapFn]:
             pool.shutdown(cancel_futures=True)
 
 
-def _with_spare(own: Spare, function: Callable[[A], B], item: A) -> B:
+def _with_spare(own: Spare, job: Callable[[], B]) -> B:
     token = spare.set(own)
     try:
-        return function(item)
+        return job()
     finally:
         spare.reset(token)
 
@@ -70,24 +71,24 @@ def _with_spare(own: Spare, function: Callable[[A], B], item: A) -> B:
 def _shared_map(pool: ThreadPoolExecutor, count: int, function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Map within one of a pool's jobs. The caller does whatever no idle thread takes, so it never waits for a turn."""
     rest = iter(items)
-    while batch := list(islice(rest, SHARED_BATCH * count)):
-        if len(batch) == 1:  # it keeps the networks' threads
-            yield function(batch[0])
+    # A helper's turn may come long after. By then `parts` is empty, and keeps no photo in memory.
+    while parts := _Parts[B]((Future(), partial(function, item)) for item in islice(rest, SHARED_BATCH * count)):
+        if len(parts) == 1:  # it keeps the networks' threads
+            yield parts.pop()[1]()
             continue
-        parts = [(Future[B](), partial(_with_spare, Spare(), function, item)) for item in batch]
-        waiting = deque[tuple[Future[B], Callable[[], B]]](parts)
-        for _ in range(min(count, len(batch)) - 1):
-            pool.submit(_work_off, waiting)
-        _work_off(waiting)
-        yield from (future.result() for future, _ in parts)
+        futures = [future for future, _ in parts]
+        for _ in range(min(count, len(futures)) - 1):
+            pool.submit(_work_off, parts)
+        _work_off(parts)
+        yield from (future.result() for future in futures)
 
 
-def _work_off(waiting: deque[tuple[Future[B], Callable[[], B]]]) -> None:
+def _work_off(parts: _Parts[B]) -> None:
     with suppress(IndexError):  # none is left
         while True:
-            future, part = waiting.popleft()
+            future, part = parts.popleft()
             try:
-                future.set_result(part())
+                future.set_result(_with_spare(Spare(), part))
             except BaseException as error:
                 future.set_exception(error)
 

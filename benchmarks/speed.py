@@ -144,7 +144,7 @@ class Work:
         paths = []
         for photo in sorted((self._planes / "pool").iterdir())[:FIELDS]:
             with patch.object(registration, "propagate", wraps=registration.propagate) as watched:
-                toonfit.localize_photo(photo, self._plane_model, fast=True)
+                toonfit.localize_photo(photo, self._plane_model, fast=True, jobs=1)
             paths.append(self._new().with_suffix(".npz"))
             save_field(paths[-1], watched.call_args.args[0])
         return paths

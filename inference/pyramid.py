@@ -40,7 +40,7 @@ class SearchTile:
     has_finer: bool
     wave: int = 0  # its colour on a chessboard, so that the tiles of one wave share no side
 
-    @cached_property
+    @property  # not a cached_property, whose one lock in Python 3.11 would let only one tile at a time run the network
     def cells(self) -> Floats:
         """The semantic features, (rows, columns, depth)."""
         return self.features()
@@ -114,7 +114,7 @@ def _level(
         shape = tuple(np.maximum(np.round(crop.size[::-1] / step), 1).astype(int))
         pixels = np.ascontiguousarray(crop.cut(image, (shape[0] * CELL, shape[1] * CELL)))
         if max(np.ptp(channel) for channel in cv2.split(pixels)) > BLANK:
-            features, margin = partial(_semantic, scene, pixels), TILE_MARGIN * step
+            features, margin = cache(partial(_semantic, scene, pixels)), TILE_MARGIN * step
             wider = Crop.around(np.array([crop.start - margin, crop.stop + margin]), 0, image.shape)
             encoded = cache(partial(_encode, tracer, image, wider, wider.size.prod() / step**2, TILE_ZOOM))
             wave = (row + column) % 2

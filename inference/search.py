@@ -167,7 +167,8 @@ def _judged(
     segment: Segment, models: Sequence[Model], exemplars: Mapping[int, Exemplars]
 ) -> tuple[ScoredOutline, bool] | None:
     """Score a segment for its likeliest model, and say whether it looks like that class. None if it is like none."""
-    logit, index = max((kind_logit(own, segment.embedding), index) for index, own in exemplars.items())
+    embedding = segment.embedding
+    logit, index = max((kind_logit(own, embedding), index) for index, own in exemplars.items())
     if logit < DOUBTFUL_LOGIT:
         return None
     found = examine_coarsely(segment.patch, models[index], segment.mask)

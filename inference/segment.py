@@ -42,7 +42,7 @@ class Segment:
     def region(self) -> Area:
         return area_of(self.outline)
 
-    @cached_property
+    @property  # the patch keeps its view. In Python 3.11 a cached_property would make the threads take turns
     def embedding(self) -> Floats:
         """A unit vector that says what kind of object it is."""
         return flattened(embed(self.patch.overview(), self.mask))

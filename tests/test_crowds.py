@@ -12,10 +12,13 @@ from scipy import ndimage
 from skimage import data, filters, segmentation
 
 import toonfit
-from toonfit.base.geometry import fill, iou, unit
+from toonfit.base.geometry import fill, iou, rings_of, unit
+from toonfit.features.crops import Crop
+from toonfit.features.edge_tracer import open_tracer
 from toonfit.inference.detection import ScoredOutline, suppress
 from toonfit.inference.pyramid import SMALLEST_CELLS, steps_for
 from toonfit.inference.scene import Original, Scene
+from toonfit.inference.splitting import halves_of
 from toonfit.landmarks.appearance.exemplars import fit_detector, gram_of, kind_logit
 from toonfit.landmarks.model import Exemplars
 from toonfit.transfer.labelling import labels_by_examples, labels_by_nouns
@@ -57,6 +60,11 @@ def test_the_24_coins_are_counted_from_a_crop_of_one(coin, tmp_path):
         assert iou(fill([np.column_stack([x, y])], mask.shape), mask) > 0.85
 
 
+def test_one_photo_gives_the_same_on_any_number_of_cores(coin):
+    one, three = (toonfit.localize_photo(COINS[:160, :200], coin, jobs=jobs) for jobs in (1, 3))
+    assert one.instances and one == three
+
+
 def test_small_objects_are_found_in_a_large_photo(coin, tmp_path):
     """Each is about half a cell of the overview, and a fifth of what the reduced photo could show."""
     photo, corners = np.full((2400, 3200, 3), 70, np.uint8), [(300, 200), (1570, 1180), (2900, 2100)]
@@ -95,6 +103,26 @@ def test_suppression_tells_a_clump_from_a_whole_with_parts():
     pair = square(0, 0, 10), square(10, 0, 10)
     assert kept(square(0, 0, 10, width=20, quality=0.6), *pair) == [1, 2]
     assert kept(square(0, 0, 10, width=20, quality=0.95), *pair) == [0]
+
+
+def test_two_objects_beat_their_clump_even_if_it_looks_more_like_the_class():
+    clump = square(0, 0, 10, width=20, quality=0.78, logit=9)
+    assert kept(clump, square(0, 0, 10, width=14, quality=0.8), square(14, 0, 10, width=6, quality=0.8)) == [1, 2]
+    assert kept(clump, square(0, 0, 5, quality=0.8), square(14, 0, 5, quality=0.8)) == [0]
+
+
+def test_an_outline_round_two_touching_objects_is_split():
+    photo, discs = np.full((200, 300, 3), 120, np.uint8), np.zeros((2, 200, 300), np.uint8)
+    for disc, x, colour in zip(discs, (105, 195), ((220, 60, 40), (230, 150, 40)), strict=True):
+        photo[cv2.circle(disc, (x, 100), 50, 1, -1) > 0] = colour
+    encoded = open_tracer().encode(photo, Crop.whole(photo))
+    halves = list(halves_of(Scene("", photo, None), encoded, rings_of(discs.any(axis=0)), 0.7))
+    assert all(max(iou(fill(half.outline, (200, 300)), disc > 0) for half in halves) > 0.85 for disc in discs)
+
+
+def test_the_demo_learns_from_each_of_its_objects_once(demo_results):
+    learned = {label: sorted(one.figure.name for one in own.photos) for label, own in demo_results.models().items()}
+    assert learned == {"cup": ["coffee.png"], "motorcycle": ["motorcycle_left.png", "motorcycle_right.png"]}
 
 
 def test_an_object_on_one_of_another_class_stays_and_a_rival_on_the_same_goes():

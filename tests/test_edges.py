@@ -19,6 +19,7 @@ from toonfit.base.morphology import signed_distance
 from toonfit.features.crops import Crop
 from toonfit.features.edge_tracer import TILES, open_tracer, tiles_for
 from toonfit.inference.band import refine_outline
+from toonfit.inference.clear_edges import is_clear
 from toonfit.inference.edges import share_passes, trace_edges
 from toonfit.inference.instance import Instance
 from toonfit.inference.thin_parts import with_thin_parts
@@ -72,6 +73,14 @@ def test_an_outline_goes_on_past_the_registered_mask_where_that_looks_like_the_c
     photo = np.array(photo_of(whole, (400, 240)))
     (traced,) = trace_edges(photo, [instance], lambda _, at: np.full(len(at), like_the_class - 0.5), open_tracer())
     assert (abs(errors(traced, whole)[0]) < 0.02) == like_the_class
+
+
+def test_an_edge_is_clear_on_a_plain_background_and_not_in_camouflage():
+    shape, crop = shapely.Point(200, 150).buffer(90), Crop(np.array([80, 30]), np.array([320, 270]))
+    noise = np.random.default_rng(0).integers(90, 130, (300, 400, 3), np.uint8)
+    assert not is_clear(noise, crop, rings(shape))
+    noise[fill(rings(shape), noise.shape)] += np.uint8([70, 0, 0])
+    assert is_clear(noise, crop, rings(shape))
 
 
 def test_a_wire_that_runs_on_is_no_leg():

@@ -14,7 +14,9 @@ from scenery import fish_drawing
 from scipy.spatial import procrustes
 
 import toonfit
+from toonfit.landmarks.appearance import context
 from toonfit.landmarks.keypoints.frames import align_shapes, in_frame
+from toonfit.landmarks.keypoints.sides import on_one_half
 from toonfit.landmarks.keypoints.training import learn_springs
 from toonfit.landmarks.shape.pose import Pose
 from toonfit.landmarks.tracing.photos import is_photo
@@ -192,3 +194,18 @@ def test_springs_tend_to_the_examples_own_variance():
     springs = learn_springs(list(shapes))
     assert springs.variances[0, 1] == pytest.approx(np.var(shapes[:, 1] - shapes[:, 0], axis=0).mean(), rel=0.02)
     assert springs.offsets[0, 2] == pytest.approx(np.nanmean(shapes[:, 2] - shapes[:, 0], axis=0))
+
+
+@pytest.mark.parametrize(
+    ("columns", "half"),
+    [([50, 51, 70, 95], True), ([50, 49, 10], True), ([50, 51, 10, 90], False), ([5, 20, 30], False)],
+)
+def test_points_mark_one_half_if_some_lie_on_the_midline_and_none_beyond_it(columns, half):
+    assert on_one_half(np.ones((60, 100), bool), np.column_stack([columns, np.full(len(columns), 30)])) == half
+
+
+def test_context_is_the_gradient_of_the_early_features():
+    cells = np.random.default_rng(0).normal(size=(6, 7, 4)).astype(np.float32)
+    down, across = np.gradient(cells[..., :2], axis=(0, 1))
+    expected = np.concatenate([2 * context.WEIGHT * across, 2 * context.WEIGHT * down, cells], axis=2)
+    assert context.with_context(cells)[1:-1, 1:-1] == pytest.approx(expected[1:-1, 1:-1], abs=1e-5)

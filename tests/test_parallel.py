@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import toonfit
 from toonfit import ToonfitError
+from toonfit.base.mapping import spare, spread
 from toonfit.parallel import LOOK_AHEAD, usable_cores, workers
 from toonfit.pipeline import cluster
 
@@ -38,6 +39,34 @@ def test_jobs_run_at_the_same_time():
     everyone = threading.Barrier(5)
     with workers(5) as run:
         assert sorted(run(lambda _: everyone.wait(60), range(5))) == list(range(5))
+
+
+def test_idle_threads_share_the_parts_of_a_single_job():
+    everyone = threading.Barrier(4)
+    with workers(4) as run:
+        [parts] = run(lambda _: list(spread(lambda _: everyone.wait(60), range(4))), [None])
+    assert sorted(parts) == list(range(4))
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 5])
+def test_parts_keep_their_order_and_never_wait_for_a_busy_pool(jobs):
+    def table(rows):
+        return list(spread(lambda row: list(spread(lambda column: row * column, range(3))), range(rows)))
+
+    sizes = [0, 1, 2, 200, 7, 33]
+    with workers(jobs) as run:
+        assert list(run(table, sizes)) == [[[0, row, 2 * row] for row in range(rows)] for rows in sizes]
+
+
+def test_an_error_in_a_part_reaches_the_caller():
+    with workers(2) as run, pytest.raises(IndexError):
+        list(run(lambda _: list(spread([1, 2].__getitem__, range(5))), [None]))
+
+
+def test_networks_get_more_threads_only_while_jobs_are_fewer_than_cores():
+    with workers(3) as run:
+        threads = [set(run(lambda _: spare.get().network_threads, range(count))) for count in (2, 3)]
+    assert threads == [{3}, {1}]
 
 
 def test_libraries_get_one_thread_until_the_last_run_ends():

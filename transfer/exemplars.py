@@ -95,7 +95,7 @@ def _segment_of_figure(figure: Figure, turns: int, extractor: Extractor) -> Segm
         image, outline = np.rot90(image), transform(np.array([[0, 1, 0], [-1, 0, image.shape[1]]]), outline)
     image, scale = np.ascontiguousarray(image), float(np.sqrt(abs(np.linalg.det(figure.to_source[:, :2]))))
     segment = segment_of(Scene(figure.name, image, extractor, None, Original(lambda: image, (scale, scale))), [outline])
-    _ = segment.embedding  # on the worker's thread
+    segment.patch.overview()  # on the worker's thread
     return segment
 
 

@@ -118,7 +118,9 @@ def measure_landmarks(
         )
 
         def search(name: str) -> list[NamedPoints]:
-            result = localize_photo(study.test.source(name), model, min_score=min_score, weights=resources.weights)
+            result = localize_photo(
+                study.test.source(name), model, min_score=min_score, weights=resources.weights, jobs=1
+            )
             return [points_of(one) for one in result.instances]
 
         with workers(resources.jobs) as map_fn:
