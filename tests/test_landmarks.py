@@ -133,7 +133,7 @@ def test_templates_point_the_way_of_a_ridge_regression():
     cells, wanted = rng.normal(size=(300, 6)).astype(np.float32), rng.random((300, 2 + templates.PARTS**2))
     window = frame(np.array([[0, 0], [20, 15]]), None, 300)
     view = View(window, None, FeatureMap(cells.reshape(15, 20, 6), cells[0]), np.ones((15, 20), bool))
-    solved = templates.solve(templates.normal_equations([view], [wanted]), np.zeros(()))
+    solved = templates.solve(templates.normal_equations([view], [wanted]), np.zeros((1, 1)))
     expected = Ridge(templates.LANDMARK_RIDGE * cells.var(axis=0).mean() * 300).fit(cells, wanted[:, 0]).coef_
     assert np.allclose(solved.landmarks[:-1, 0] / solved.landmarks[0, 0], expected / expected[0], atol=1e-3)
     response = templates.respond(view, solved)[0][..., 0].ravel()
