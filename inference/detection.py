@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import cv2
 import numpy as np
@@ -18,7 +17,6 @@ from toonfit.inference.segment import Segment
 WHOLE = 0.55  # the expected IoU, or share of a typical fit, that is as likely a whole object as not
 SHARED = 0.4  # the share of the larger of two outlines that both cover, above which they are one object
 INSIDE = 0.6  # and the share of the smaller, above which it is a part of the other, if they are of one class
-CLUMP = 0.8  # the share of an outline that two objects within it must fill, for it to be both of them
 LOGIT_TO_IOU = 0.02  # in ranking, so that of two classes on one object the likelier wins
 SPECK = 0.002  # of the outline's area: smaller rings are noise
 SMOOTHING = 0.7  # close-up pixels by which the outline may be simplified
@@ -67,33 +65,16 @@ def suppress(detections: Sequence[ScoredOutline]) -> list[ScoredOutline]:
 def _ranks(detections: Sequence[ScoredOutline]) -> list[tuple[bool, float]]:
     """Rank the likely ones first, and then by their outlines.
 
-    A fair one that holds a single better one is the whole to that part, and goes before it. One that holds several as
-    good, side by side, is a clump and goes after them.
+    A fair or likelier one that holds a single better one is the whole to that part, and goes before it.
+    With several it is a clump.
     """
-    own = list(map(_rank, detections))
+    own = [(one.logit >= 0, one.expected_iou + LOGIT_TO_IOU * one.logit) for one in detections]
     regions, ranks = AreaIndex([one.region for one in detections]), list(own)
     for index, whole in enumerate(detections):
         indices, areas, shared = regions.shared(whole.region)
-        inside = [at for at in indices[shared > INSIDE * areas] if detections[at].model == whole.model]
-        smaller = [at for at in inside if detections[at].region.area < INSIDE * whole.region.area]
-        better = [own[at] for at in smaller if own[at] > own[index]]
-        if pair := clump_of(whole, [detections[at] for at in inside]):
-            ranks[index] = min(own[index], *((True, float(np.nextafter(_rank(one)[1], -np.inf))) for one in pair))
-        elif len(better) == 1 and whole.logit >= 0 and whole.expected_iou > WHOLE:
-            ranks[index] = True, float(np.nextafter(better[0][1], np.inf))
+        inside = indices[(shared > INSIDE * areas) & (shared < INSIDE * whole.region.area)]
+        better = [at for at in inside if detections[at].model == whole.model and own[at] > own[index]]
+        if len(better) == 1 and whole.logit >= 0:
+            fair = whole.expected_iou > WHOLE or whole.logit > detections[better[0]].logit
+            ranks[index] = (True, float(np.nextafter(own[better[0]][1], np.inf))) if fair else own[index]
     return ranks
-
-
-def _rank(one: ScoredOutline) -> tuple[bool, float]:
-    return one.logit >= 0, one.expected_iou + LOGIT_TO_IOU * one.logit
-
-
-def clump_of(whole: ScoredOutline, inside: Sequence[ScoredOutline]) -> tuple[ScoredOutline, ...]:
-    """Find two likely objects, outlined as well as a detection, that hardly overlap and make up most of it. Or none."""
-    good = [one for one in inside if one.logit >= 0 and one.expected_iou >= whole.expected_iou]
-    for one, other in combinations(good, 2):
-        small, large = sorted([one.region.area, other.region.area])
-        fills = large < CLUMP * whole.region.area < small + large
-        if fills and one.region.intersection(other.region).area < (1 - CLUMP) * small:
-            return one, other
-    return ()

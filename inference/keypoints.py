@@ -68,21 +68,22 @@ def _place(
     outline: Points,
     pair_weight: float,
 ) -> Placement:
-    springs, partners = model.springs, model.partners
+    springs, partners = model.springs[0], model.partners
     if not model.aligned:
         pose = pose_by_box(outline)
         window = window_on(pose.undo(outline), pose.affine)
         view, flipped = (extract_view(image, own, extractor) for own in (window, window.flipped()))
         responses = (_respond(view, model) + _respond(flipped, model)[:, ::-1, partners]) / 2
-        points, strengths = _solve(responses, view, pose, springs, pair_weight, rounds=1)
+        solved = (_solve(responses, view, pose, own, pair_weight, rounds=1) for own in model.springs)
+        points, strengths, _ = max(solved, key=lambda one: one[2])
         return Placement(points, _as_confidence(strengths), points)
 
     order = partners if mirrored else np.arange(len(partners))
     # The whole model hardly tells left from right, so take the naming that fits its pose.
     pose = max((fit_pose(springs.mean, own, mirrored) for own in (start, start[partners])), key=lambda own: own.scale)
-    for _ in range(2):
+    for _attempt in range(2):
         view = extract_view(image, window_on(springs.mean, pose.affine), extractor)
-        points, strengths = _solve(_respond(view, model), view, pose, springs, pair_weight, rounds=2)
+        points, strengths, _ = _solve(_respond(view, model), view, pose, springs, pair_weight, rounds=2)
         before, pose = pose, fit_pose(springs.mean, points, mirrored, np.clip(strengths, 0.02, 1))
         if np.linalg.norm(before.undo(pose.apply(springs.mean)) - springs.mean, axis=1).mean() < REFRAME:
             break
@@ -111,8 +112,8 @@ def _respond(view: View, model: KeypointModel) -> Floats:
 
 def _solve(
     responses: Floats, view: View, pose: Pose, springs: Springs, pair_weight: float, rounds: int
-) -> tuple[Points, Floats]:
-    """Solve the MRF, fitting the springs' pose anew each round. Returns the points and each one's response."""
+) -> tuple[Points, Floats, float]:
+    """Solve the MRF, fitting the springs' pose anew each round. Returns the points, their responses and its score."""
     count = responses.shape[2]
     maps = [
         cv2.resize(responses[..., index], None, fx=UPSAMPLING, fy=UPSAMPLING, interpolation=cv2.INTER_CUBIC)
@@ -135,7 +136,8 @@ def _solve(
             stiffness[pairs],
             weight * PAIR_CAP,
         )
-        chosen = field.candidates[np.arange(count), propagate(field).states]
+        solution = propagate(field)
+        chosen = field.candidates[np.arange(count), solution.states]
         points, strengths = np.zeros((count, 2)), np.zeros(count)
         for index in range(count):
             near = np.flatnonzero(squared_distances(chosen[[index]], grid)[0] < (DENSITY_CELLS * cell) ** 2)
@@ -144,7 +146,7 @@ def _solve(
             shares = np.exp(density - density.max())
             points[index], strengths[index] = shares @ grid[near] / shares.sum(), flat[index, near].max()
         within = fit_pose(springs.mean, points, False, np.clip(strengths, 0.02, 1))
-    return pose.apply(points), strengths
+    return pose.apply(points), strengths, solution.score
 
 
 def _peaks(unary: Floats, grid: Points, cell: float) -> Ints:

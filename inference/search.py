@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import cv2
 import numpy as np
@@ -13,14 +12,13 @@ from toonfit.base.geometry import compose, rings_of, transform
 from toonfit.base.mapping import spread
 from toonfit.base.polygons import AreaIndex
 from toonfit.inference.candidate import Candidate, examine, examine_coarsely, score_of
-from toonfit.inference.detection import INSIDE, WHOLE, ScoredOutline, clump_of, outline_of, suppress
+from toonfit.inference.detection import INSIDE, WHOLE, ScoredOutline, outline_of, suppress
 from toonfit.inference.instance import DEFAULT_MIN_SCORE, DOUBTFUL_SCORE, Finding, Instance
 from toonfit.inference.proposal import ResponseMaps, response_maps
 from toonfit.inference.pyramid import steps_for, tiles_of
 from toonfit.inference.scene import Scene
 from toonfit.inference.segment import SURE, Segment, flattened, segment_of
 from toonfit.inference.segmenting import PEAK, propose_segments, responses_of, smoothed
-from toonfit.inference.splitting import halves_of
 from toonfit.landmarks.appearance.exemplars import kind_logit
 from toonfit.landmarks.appearance.templates import PARTS
 from toonfit.landmarks.model import Exemplars, Model
@@ -144,23 +142,16 @@ def _if_whole(logit: float, wholeness: float) -> float:
 
 
 def _segmented(scene: Scene, models: Sequence[Model], registered: Sequence[ScoredOutline]) -> list[ScoredOutline]:
-    """Let the tracer propose what the MRF has not surely found, and then split what may be two objects."""
+    """Let the tracer propose what the MRF has not surely found."""
     able = {index: own for index, one in enumerate(models) if (own := one.exemplars) and _segments_too(scene, one)}
     if not (able and scene.tracer):
         return []
     sure = [one for one in registered if one.logit >= 0]
     known = [one.region for one in sure if one.expected_iou >= SURE]
-    whole = next(tiles := tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()])))
-    segments = propose_segments(
-        scene, chain([whole], tiles), np.vstack([own.detectors for own in able.values()]), known
-    )
-    judge = partial(_judged, models=models, exemplars=able)
-    found = list(_with_second_opinions(scene, models, filter(None, spread(judge, list(segments))), sure))
-    for one in suppress([*sure, *(one for one in found if one.logit >= 0)]):
-        if one.expected_iou < SURE and not one.tiled:
-            halves = halves_of(scene, whole.encoded(np.zeros(2)), one.outline, one.expected_iou)
-            found += clump_of(one, [half for half, _ in filter(None, map(judge, halves))])
-    return found
+    tiles = tiles_of(scene, scene.tracer, steps_for(scene, [own.sizes for own in able.values()]))
+    segments = list(propose_segments(scene, tiles, np.vstack([own.detectors for own in able.values()]), known))
+    judged = spread(partial(_judged, models=models, exemplars=able), segments)
+    return list(_with_second_opinions(scene, models, filter(None, judged), sure))
 
 
 def _judged(

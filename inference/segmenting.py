@@ -111,7 +111,7 @@ def _segment_at(scene: Scene, tile: SearchTile, cell: tuple[int, ...], responses
     logits = answers[best]
     if tile.level:  # it is not traced again, and a box sharpens it
         logits = encoded.segment(box=encoded.box_of(logits > 0), inside=point[None])[0][0]
-    if not (outline := [ring / tile.scale for ring in outline_in(encoded, logits, tile.image)]):
+    if not (outline := [ring / tile.scale for ring in _outline(encoded, logits, tile.image)]):
         return None
     quality, extent = float(predicted[best]), np.vstack([tile.centres[joined], *outline])
     return replace(
@@ -148,7 +148,7 @@ def _runs_off(mask: Mask, crop: Crop, image: Pixels) -> bool:
     return bool((inner & [mask[:, 0].any(), mask[0].any(), mask[:, -1].any(), mask[-1].any()]).any())
 
 
-def outline_in(encoded: EncodedCrop, logits: Floats, image: Pixels) -> list[Points]:
+def _outline(encoded: EncodedCrop, logits: Floats, image: Pixels) -> list[Points]:
     """Trace a mask's pieces and holes, but for specks, in the pixels of the image."""
     x, y, width, height = cv2.boundingRect((logits > 0).astype(np.uint8))
     start = np.maximum([x - 1, y - 1], 0)

@@ -12,13 +12,10 @@ from scipy import ndimage
 from skimage import data, filters, segmentation
 
 import toonfit
-from toonfit.base.geometry import fill, iou, rings_of, unit
-from toonfit.features.crops import Crop
-from toonfit.features.edge_tracer import open_tracer
+from toonfit.base.geometry import fill, iou, unit
 from toonfit.inference.detection import ScoredOutline, suppress
 from toonfit.inference.pyramid import SMALLEST_CELLS, steps_for
 from toonfit.inference.scene import Original, Scene
-from toonfit.inference.splitting import halves_of
 from toonfit.landmarks.appearance.exemplars import fit_detector, gram_of, kind_logit
 from toonfit.landmarks.model import Exemplars
 from toonfit.transfer.labelling import labels_by_examples, labels_by_nouns
@@ -105,19 +102,10 @@ def test_suppression_tells_a_clump_from_a_whole_with_parts():
     assert kept(square(0, 0, 10, width=20, quality=0.95), *pair) == [0]
 
 
-def test_two_objects_beat_their_clump_even_if_it_looks_more_like_the_class():
-    clump = square(0, 0, 10, width=20, quality=0.78, logit=9)
-    assert kept(clump, square(0, 0, 10, width=14, quality=0.8), square(14, 0, 10, width=6, quality=0.8)) == [1, 2]
-    assert kept(clump, square(0, 0, 5, quality=0.8), square(14, 0, 5, quality=0.8)) == [0]
-
-
-def test_an_outline_round_two_touching_objects_is_split():
-    photo, discs = np.full((200, 300, 3), 120, np.uint8), np.zeros((2, 200, 300), np.uint8)
-    for disc, x, colour in zip(discs, (105, 195), ((220, 60, 40), (230, 150, 40)), strict=True):
-        photo[cv2.circle(disc, (x, 100), 50, 1, -1) > 0] = colour
-    encoded = open_tracer().encode(photo, Crop.whole(photo))
-    halves = list(halves_of(Scene("", photo, None), encoded, rings_of(discs.any(axis=0)), 0.7))
-    assert all(max(iou(fill(half.outline, (200, 300)), disc > 0) for half in halves) > 0.85 for disc in discs)
+def test_a_likelier_whole_goes_before_its_one_better_outlined_part():
+    part = square(0, 0, 10, quality=0.7, logit=2)
+    assert kept(square(0, 0, 30, quality=0.5, logit=5), part) == [0]
+    assert kept(square(0, 0, 30, quality=0.5, logit=1), part) == [1]
 
 
 def test_the_demo_learns_from_each_of_its_objects_once(demo_results):

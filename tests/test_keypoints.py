@@ -17,7 +17,7 @@ import toonfit
 from toonfit.landmarks.appearance import context
 from toonfit.landmarks.keypoints.frames import align_shapes, in_frame
 from toonfit.landmarks.keypoints.sides import on_one_half
-from toonfit.landmarks.keypoints.training import learn_springs
+from toonfit.landmarks.keypoints.training import learn_springs, springs_by_pose
 from toonfit.landmarks.shape.pose import Pose
 from toonfit.landmarks.tracing.photos import is_photo
 
@@ -186,6 +186,15 @@ def test_a_mirrored_photo_gets_its_own_left_and_right(fast):
     height = {mark.name: mark.y for mark in found.landmarks}
     # Seen from above and heading to the left, an animal has its left side at the bottom.
     assert found.mirrored and height["left"] > height["right"] + 30
+
+
+def test_each_pose_keeps_the_direction_that_the_mean_of_all_loses():
+    facing_right = np.array([[-0.5, 0], [0.5, 0], [0, 0.3]]) + np.random.default_rng(0).normal(0, 0.02, (30, 3, 2))
+    facing_right[::2, 2] = np.nan
+    shapes = [*facing_right, *facing_right * (-1, 1)]
+    assert learn_springs(shapes).offsets[0, 1] == pytest.approx((0, 0), abs=0.02)
+    lengths = [one.offsets[0, 1, 0] for one in springs_by_pose(shapes)]
+    assert lengths == pytest.approx([1] * 10 + [-1] * 10, abs=0.03)
 
 
 def test_springs_tend_to_the_examples_own_variance():

@@ -124,7 +124,8 @@ def test_rounded_weights_are_close_and_cannot_saturate_16_bits(folder):
 
 
 def test_a_second_run_imports_neither_the_hub_nor_onnx():
-    code = "import sys; from toonfit.features.dinov2 import Dinov2; Dinov2(); print(*sys.modules)"
+    code = "import sys; from toonfit.features.dinov2 import Dinov2; import numpy; "
+    code += "Dinov2()(numpy.zeros((14, 14, 3), 'u1')); print(*sys.modules)"
     run_python(code)
     assert {"huggingface_hub", "onnx", "onnxruntime"} & set(run_python(code).split()) == {"onnxruntime"}
 

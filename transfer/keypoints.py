@@ -26,7 +26,13 @@ from toonfit.landmarks.keypoints.frames import (
 )
 from toonfit.landmarks.keypoints.model import KeypointModel
 from toonfit.landmarks.keypoints.sides import mirror_partners
-from toonfit.landmarks.keypoints.training import KeypointEquations, learn_springs, sample_equations, solve_templates
+from toonfit.landmarks.keypoints.training import (
+    KeypointEquations,
+    learn_springs,
+    sample_equations,
+    solve_templates,
+    springs_by_pose,
+)
 from toonfit.landmarks.model import Example, Model
 from toonfit.landmarks.shape.pose import Pose, span
 from toonfit.landmarks.shape.prior import farthest_points
@@ -191,12 +197,12 @@ class _Trainer:
 
     def _solved(self, parts: Sequence[KeypointEquations], shapes: Sequence[Points]) -> KeypointModel:
         equations, count = reduce(add, parts), len(self._indices)
-        mirrored = [] if self._aligned else [shape[self._partners] * (-1, 1) for shape in shapes]
+        mirrored = [shape[self._partners] * (-1, 1) for shape in shapes]
         return KeypointModel(
             indices=self._indices,
             partners=self._partners,
             aligned=self._aligned,
-            springs=learn_springs([*shapes, *mirrored]),
+            springs=(learn_springs(shapes),) if self._aligned else springs_by_pose([*shapes, *mirrored]),
             templates=solve_templates(equations),
             cascade=solve_cascade(equations.cascade) if self._aligned else np.zeros((0, count, DEPTH, 2), np.float32),
             signed=self._signed,

@@ -151,15 +151,15 @@ def _check(model: Model) -> None:
 
 
 def _fits(keypoints: KeypointModel, landmarks: int, depth: int) -> bool:
-    count, springs = keypoints.indices.size, keypoints.springs
+    count = keypoints.indices.size
+    shapes = (count, 2), (count,), (count, count, 2), (count, count)
     return bool(
         count >= 3
         and np.isin(keypoints.indices, range(landmarks)).all()
         and sorted(keypoints.partners.tolist()) == list(range(count))
-        and keypoints.indices.shape == keypoints.trust.shape == springs.spread.shape == keypoints.errors.shape[1:]
-        and (springs.mean.shape, springs.offsets.shape) == ((count, 2), (count, count, 2))
-        and springs.variances.shape == (count, count)
-        and min(springs.variances.min(), springs.spread.min()) > 0
+        and keypoints.indices.shape == keypoints.trust.shape == keypoints.errors.shape[1:]
+        and {tuple(array.shape for array in vars(one).values()) for one in keypoints.springs} == {shapes}
+        and all(min(one.variances.min(), one.spread.min()) > 0 for one in keypoints.springs)
         and keypoints.templates.shape == (depth_with_context(depth - 1) + 1, count)
         and keypoints.cascade.shape == (len(SMOOTHING) * keypoints.aligned, count, DEPTH, 2)
     )

@@ -90,14 +90,18 @@ class StoredExemplars(Struct):
     sizes: tuple[float, float]
 
 
-class StoredKeypoints(Struct):
-    indices: Ints
-    partners: Ints
-    aligned: bool
+class StoredSprings(Struct):
     mean: Points
     spread: Floats
     offsets: Floats
     variances: Floats
+
+
+class StoredKeypoints(Struct):
+    indices: Ints
+    partners: Ints
+    aligned: bool
+    springs: list[StoredSprings]
     templates: Floats
     cascade: Floats
     signed: bool
@@ -215,14 +219,14 @@ def from_stored(stored: StoredModel) -> Model:
 
 
 def _stored_keypoints(own: KeypointModel) -> StoredKeypoints:
-    springs = own.springs.mean, own.springs.spread, own.springs.offsets, own.springs.variances
+    springs = [StoredSprings(one.mean, one.spread, one.offsets, one.variances) for one in own.springs]
     return StoredKeypoints(
-        own.indices, own.partners, own.aligned, *springs, own.templates, own.cascade, own.signed, own.trust, own.errors
+        own.indices, own.partners, own.aligned, springs, own.templates, own.cascade, own.signed, own.trust, own.errors
     )
 
 
 def _keypoints(own: StoredKeypoints) -> KeypointModel:
-    springs = Springs(own.mean, own.spread, own.offsets, own.variances)
+    springs = tuple(Springs(one.mean, one.spread, one.offsets, one.variances) for one in own.springs)
     learned = own.templates, own.cascade, own.signed, own.trust, own.errors
     return KeypointModel(own.indices, own.partners, own.aligned, springs, *learned)
 

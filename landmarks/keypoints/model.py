@@ -20,7 +20,7 @@ class KeypointModel:
     indices: Ints  # of its points among the model's landmarks
     partners: Ints  # each point's left or right twin among them, or itself
     aligned: bool  # whether its frame follows the points, or else is the upright box of the outline
-    springs: Springs
+    springs: tuple[Springs, ...]  # one set in an aligned frame, and otherwise one for each pose
     templates: Floats  # (depth + 1, n), as in `Templates`, over features `with_context`
     cascade: Floats  # (stages, n, depth, 2), with no stages where the frame is not aligned
     signed: bool  # whether the cascade's gradients tell light-to-dark from dark-to-light

@@ -25,6 +25,9 @@ RIDGE = 0.12  # lighter than the whole model's: these views are aligned, so ther
 PRIOR_SLACK, PRIOR_STRETCH, PRIOR_SPREAD = 0.015, 0.15, 0.1
 PRIOR_EXAMPLES = 3
 FRAME_ERROR = 0.05
+POSE_SHARE = 0.35  # of the shapes, that stand for one pose: under half, so that they all face one way
+OVERALL_SHARE = 0.2  # of a pose's variances, which so few shapes understate
+MOST_POSES = 20  # each costs a solve of the MRF
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,26 @@ def learn_springs(shapes: Sequence[Points]) -> Springs:
     spread = _shrunk_variance(stacked - mean, np.array(PRIOR_SPREAD**2)) + FRAME_ERROR**2
     count = len(mean)
     return Springs(mean, spread, np.nan_to_num(offsets).reshape(count, count, 2), variances.reshape(count, count))
+
+
+def springs_by_pose(shapes: Sequence[Points]) -> tuple[Springs, ...]:
+    """Learn a set of springs round each of some shapes, from the shapes nearest to it and a little from all."""
+    stacked, overall = np.array(shapes), learn_springs(shapes)
+
+    def around(shape: Points) -> Springs:
+        squares = ((stacked - shape) ** 2).sum(axis=2)
+        distances = (np.nansum(squares, axis=1) + 1e-6) / (np.isfinite(squares).sum(axis=1) + 1e-9)
+        nearest = stacked[np.argsort(distances)[: int(np.ceil(POSE_SHARE * len(shapes)))]]
+        own, seen = learn_springs(list(nearest)), known(nearest)
+        together = seen.T @ seen
+        return Springs(
+            np.where(seen.any(axis=0)[:, None], own.mean, overall.mean),
+            own.spread + OVERALL_SHARE * (overall.spread - own.spread),
+            np.where(together[..., None], own.offsets, overall.offsets),
+            own.variances + np.where(together, OVERALL_SHARE, 1) * (overall.variances - own.variances),
+        )
+
+    return tuple(map(around, stacked[:: int(np.ceil(len(shapes) / MOST_POSES))]))
 
 
 def _shrunk_variance(departures: Floats, prior: Floats) -> Floats:
