@@ -110,7 +110,7 @@ def springs_by_pose(shapes: Sequence[Points]) -> tuple[Springs, ...]:
         own, seen = learn_springs(list(nearest)), known(nearest)
         together = seen.T @ seen
         return Springs(
-            np.where(seen.any(axis=0)[:, None], own.mean, overall.mean),
+            np.where(together.diagonal()[:, None], own.mean, overall.mean),
             own.spread + OVERALL_SHARE * (overall.spread - own.spread),
             np.where(together[..., None], own.offsets, overall.offsets),
             own.variances + np.where(together, OVERALL_SHARE, 1) * (overall.variances - own.variances),
